@@ -1,1 +1,18 @@
-fn main() {}
+//! The `ferro` command: everything that reads, writes, prints or starts something.
+
+mod application;
+mod cache;
+mod commands;
+mod local;
+mod output;
+mod process;
+mod site;
+mod stock;
+mod submission;
+mod toolchain;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    commands::run().unwrap_or_else(|error| output::failure(&error))
+}

@@ -1,5 +1,6 @@
 //! Bytes from elsewhere: HTTP, FTP, object stores, and the cache that keeps them.
 
+pub mod cache;
 mod error;
 mod http;
 mod link;

@@ -1,0 +1,28 @@
+//! What a submit means, decided on plain values. Nothing in this crate reads or writes anything.
+
+pub mod args;
+pub mod checks;
+mod conf;
+mod env;
+pub mod handover;
+mod installation;
+mod job;
+pub mod launch;
+mod master;
+pub mod option_string;
+mod problem;
+mod redact;
+mod release;
+mod resource;
+pub mod sources;
+pub mod units;
+
+pub use conf::{Conf, Origin, Setting};
+pub use env::Env;
+pub use installation::Installation;
+pub use job::{Application, DeployMode, Job, Language, Packages, Primary};
+pub use master::{HostPort, Master};
+pub use problem::{Problem, Result};
+pub use redact::{REDACTED, Redactor};
+pub use release::{Release, Version};
+pub use resource::{Disk, Resource};

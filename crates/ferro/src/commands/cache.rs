@@ -1,0 +1,56 @@
+//! `ferro cache warm|list|prune`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use fetch::cache::Listed;
+use spark::units::Unit;
+use spark::{Origin, Setting};
+
+use crate::{cache, output, site};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List what the cache holds, the least recently used first
+    List,
+    /// Remove what no running job uses, but keep installed Sparks and Javas
+    Prune {
+        /// Keep the most recently used entries, up to this size
+        #[arg(long, value_name = "SIZE", default_value = "0")]
+        keep: String,
+    },
+}
+
+pub fn run(command: Command) -> Result<ExitCode> {
+    let cache = cache::open(&site::environment());
+    match command {
+        Command::List => {
+            let entries = cache.list(|_| true);
+            let mut rows = vec![["KIND", "SIZE", "LAST USED", "WHAT"].map(String::from)];
+            rows.extend(entries.iter().map(row));
+            output::answer(output::table(&rows))?;
+            output::answer(format_args!("{} in {}", total(&entries), cache.root().display()))?;
+        }
+        Command::Prune { keep } => {
+            let limit = Setting::new("the size", keep, Origin::Flag("--keep")).bytes(Unit::MIB)?;
+            let removed = cache::prune(&cache, limit)?;
+            output::answer(format_args!("Removed {} entries, {}", removed.len(), total(&removed)))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(entry: &Listed) -> [String; 4] {
+    let hours = entry.used.elapsed().unwrap_or_default().as_secs() / 3600;
+    let (used, label) = match &entry.label {
+        Some(label) if hours < 48 => (format!("{hours} h ago"), label.as_str()),
+        Some(label) => (format!("{} days ago", hours / 24), label.as_str()),
+        None => ("never".to_owned(), "unfinished"),
+    };
+    [entry.kind.clone(), total(std::slice::from_ref(entry)), used, label.to_owned()]
+}
+
+fn total(entries: &[Listed]) -> String {
+    format!("{:.1} MiB", entries.iter().map(|entry| entry.bytes).sum::<u64>() as f64 / 1048576.0)
+}

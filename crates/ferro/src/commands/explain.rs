@@ -1,0 +1,173 @@
+//! `ferro explain`: prints what the functions of a real submit return.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+use spark::args::{Action, Arguments, Flag};
+use spark::handover::{self, Engine};
+use spark::{DeployMode, Master, Redactor, Setting};
+
+use crate::site::{LocalDisk, Site};
+use crate::submission::Submission;
+use crate::{local, output};
+
+/// One part of the explanation, in both forms. Neither may hold a secret.
+pub struct Section {
+    /// Its key in the JSON, and its heading.
+    pub name: &'static str,
+    pub json: Value,
+    pub text: String,
+}
+
+pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
+    let arguments = Arguments::parse(words)?;
+    if arguments.action()? != Action::Submit || words.is_empty() {
+        output::answer("Usage: ferro explain [--json] ARGUMENTS OF ferro submit")?;
+        return Ok(ExitCode::from(u8::from(!arguments.has(Flag::Help))));
+    }
+    let mut submission = Submission::read(Site::load(&arguments)?, arguments)?;
+    let Submission { site, job, .. } = &submission;
+    let engine = handover::decide(&site.env, &site.spark, Some(job))?;
+    let stopped = |submission: &Submission| submission.findings.iter().any(|finding| finding.stops);
+    let planned = match engine == Engine::Native && !stopped(&submission) {
+        true => plan(&mut submission)?,
+        false => Vec::new(),
+    };
+    let mut sections =
+        vec![summary(&submission, &engine), settings(&submission), resources(&submission)];
+    sections.extend(planned.into_iter().chain([findings(&submission)]));
+    output::answer(render(sections, as_json))?;
+    Ok(ExitCode::from(u8::from(stopped(&submission))))
+}
+
+/// What a native submit would launch or create.
+fn plan(submission: &mut Submission) -> Result<Vec<Section>> {
+    if submission.job.deploy_mode == DeployMode::Client {
+        return Ok(vec![launch(&local::plan(submission)?, &Redactor::new(&submission.job.conf))]);
+    }
+    match &submission.job.master {
+        Master::Kubernetes(_) => unreachable!("handed over"),
+
+        Master::Yarn => unreachable!("handed over"),
+
+        Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
+
+        Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
+    }
+}
+
+fn render(sections: Vec<Section>, as_json: bool) -> String {
+    if as_json {
+        let all: Map<_, _> = sections.into_iter().map(|at| (at.name.to_owned(), at.json)).collect();
+        return format!("{:#}", Value::Object(all));
+    }
+    let block =
+        |at: &Section| format!("{}\n  {}", at.name.to_uppercase(), at.text.replace('\n', "\n  "));
+    sections.iter().map(block).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A section of named facts.
+fn facts(name: &'static str, facts: Vec<(&str, String)>) -> Section {
+    let rows: Vec<_> =
+        facts.iter().map(|(name, value)| [name.replace('_', " "), value.clone()]).collect();
+    let json = facts.into_iter().map(|(name, value)| (name.to_owned(), json!(value))).collect();
+    Section { name, json: Value::Object(json), text: output::table(&rows) }
+}
+
+fn summary(Submission { site, job, .. }: &Submission, engine: &Engine) -> Section {
+    let application = &job.application;
+    let mut all = vec![
+        ("spark", site.spark.version.to_string()),
+        ("spark_home", site.spark.home.clone()),
+        ("master", job.master.name().to_owned()),
+        ("deploy_mode", job.deploy_mode.name().to_owned()),
+        ("file", Redactor::urls(&application.primary.to_string()).into_owned()),
+    ];
+    all.extend(application.main_class.clone().map(|class| ("main_class", class)));
+    all.push(("arguments", Redactor::new(&job.conf).command(&application.arguments)));
+    match engine {
+        Engine::Native => all.push(("engine", "native".to_owned())),
+        Engine::Stock(reason) => {
+            all.extend([("engine", "stock".to_owned()), ("reason", reason.clone())])
+        }
+    }
+    facts("job", all)
+}
+
+pub fn settings(Submission { job, .. }: &Submission) -> Section {
+    let (conf, redactor) = (job.driver_conf(&LocalDisk), Redactor::new(&job.conf));
+    let (mut json, mut lines) = (Vec::new(), Vec::new());
+    let used = conf.iter().filter(|setting| !setting.value.is_empty() || !is_implied(setting));
+    for (setting, ignored) in
+        used.map(|at| (at, false)).chain(job.ignored.iter().map(|at| (at, true)))
+    {
+        let Setting { key, origin, .. } = setting;
+        let value = redactor.value(key, &setting.value);
+        let remark =
+            if ignored { format!("; ignored on {}", job.master.name()) } else { String::new() };
+        lines.push(format!("{key} = {value}  (from {origin}{remark})"));
+        let mut overrode = Vec::new();
+        for (value, origin) in setting.overrode.iter().rev() {
+            let value = redactor.value(key, value);
+            lines.push(format!("    overrides {value}  (from {origin})"));
+            overrode.push(json!({ "value": value, "origin": origin.to_string() }));
+        }
+        let origin = origin.to_string();
+        json.push(json!({ "key": key, "value": value, "origin": origin, "overrode": overrode, "ignored": ignored }));
+    }
+    Section { name: "settings", json: json.into(), text: lines.join("\n") }
+}
+
+fn is_implied(setting: &Setting) -> bool {
+    setting.origin == spark::Origin::Default
+}
+
+fn resources(Submission { job, .. }: &Submission) -> Section {
+    let get =
+        |flag: Flag, default: &str| job.conf.get(flag.key()).unwrap_or(default).trim().to_owned();
+    let mut all = vec![("driver_memory", get(Flag::DriverMemory, "1g"))];
+    if job.deploy_mode == DeployMode::Cluster {
+        all.push(("driver_cores", get(Flag::DriverCores, "1")));
+    }
+    let dynamic = job.conf.boolean("spark.dynamicAllocation.enabled", false).unwrap_or(false);
+    let bound = |end, default| {
+        job.conf.get(&format!("spark.dynamicAllocation.{end}Executors")).unwrap_or(default)
+    };
+    let executors = match job.master {
+        Master::Local | Master::Connect => return facts("resources", all),
+        _ if dynamic => format!("{} to {}", bound("min", "0"), bound("max", "any number")),
+        Master::Yarn | Master::Kubernetes(_) => get(Flag::NumExecutors, "2"),
+        _ => format!("up to {} cores", get(Flag::TotalExecutorCores, "all free")),
+    };
+    let cores =
+        if matches!(job.master, Master::Yarn | Master::Kubernetes(_)) { "1" } else { "a worker's" };
+    all.push(("executors", executors));
+    all.push(("executor_memory", get(Flag::ExecutorMemory, "1g")));
+    all.push(("executor_cores", get(Flag::ExecutorCores, cores)));
+    facts("resources", all)
+}
+
+fn launch(launch: &local::Launch, redactor: &Redactor) -> Section {
+    let words = || [&launch.program].into_iter().chain(&launch.words);
+    let changes =
+        launch.env.changes().flat_map(|(name, value)| Some((name, redactor.value(name, value?))));
+    let changes: Vec<_> = changes.collect();
+    let mut lines = vec![format!("Java {} in {}", launch.java.version, launch.java.home.display())];
+    lines.extend(changes.iter().map(|(name, value)| format!("{name}={value}")));
+    lines.push(redactor.command(words()));
+    let environment: Map<_, _> =
+        changes.into_iter().map(|(name, value)| (name.into(), json!(value))).collect();
+    let json = json!({ "java": launch.java.version, "environment": environment, "command": redactor.words(words()) });
+    Section { name: "launch", json, text: lines.join("\n") }
+}
+
+fn findings(Submission { findings, .. }: &Submission) -> Section {
+    let label = |stops| if stops { "error" } else { "warning" };
+    let lines: Vec<_> = findings
+        .iter()
+        .map(|at| format!("{}: {}", label(at.stops), output::describe(at)))
+        .collect();
+    let text = if lines.is_empty() { "none".to_owned() } else { lines.join("\n") };
+    Section { name: "findings", json: json!(findings), text: Redactor::urls(&text).into_owned() }
+}

@@ -1,0 +1,63 @@
+//! The command table. Only this layer and `output` print or choose an exit code.
+
+mod cache;
+mod explain;
+mod front_end;
+mod spark;
+mod submit;
+mod version;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+use front_end::FrontEnd;
+
+/// Submits and manages Apache Spark jobs.
+#[derive(Parser)]
+#[command(name = "ferro", version)]
+enum Command {
+    /// Submit a job, with the arguments of spark-submit
+    Submit(StockWords),
+    /// Show what a submit would do, and where each setting comes from
+    Explain {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        stock: StockWords,
+    },
+    /// Start the Python shell
+    Pyspark(StockWords),
+    /// Start the Scala shell
+    Shell(StockWords),
+    /// Start the SQL shell
+    Sql(StockWords),
+    /// Install, list and remove Spark releases
+    #[command(subcommand)]
+    Spark(spark::Command),
+    /// Fill, list and prune ferro's cache
+    #[command(subcommand)]
+    Cache(cache::Command),
+}
+
+/// Arguments in stock's grammar, which `spark::args` parses.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct StockWords {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<String>,
+}
+
+pub fn run() -> Result<ExitCode> {
+    match Command::parse() {
+        Command::Submit(stock) => submit::run(FrontEnd::Submit, &stock.words),
+        Command::Explain { json, stock } => explain::run(&stock.words, json),
+        Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
+        Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
+        Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),
+        Command::Spark(command) => spark::run(command),
+        Command::Cache(command) => cache::run(command),
+    }
+}

@@ -1,0 +1,86 @@
+//! `ferro submit`, and the shells that go the same way.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use spark::args::{Action, Arguments, Flag};
+use spark::handover::{self, Engine};
+use spark::{DeployMode, Master, Problem};
+
+use super::front_end::FrontEnd;
+use super::{explain, version};
+use crate::site::Site;
+use crate::submission::Submission;
+use crate::{local, output, stock};
+
+pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
+    let hand_over =
+        |site: &Site, reason: &str| stock::exec(site, front_end.script(), given, reason);
+    let words = front_end.words(given);
+    let arguments = match Arguments::parse(&words) {
+        Ok(arguments) => arguments,
+        // A release that ferro does not know may have more flags. None is installed for a typo.
+        Err(problem) => {
+            let Ok(Some(site)) = Site::find(&Arguments::default()) else { bail!(problem) };
+            return match handover::decide(&site.env, &site.spark, None) {
+                Ok(Engine::Stock(reason)) => hand_over(&site, &reason),
+                _ => bail!(problem),
+            };
+        }
+    };
+    let action = arguments.action()?;
+    if words.is_empty() || action == Action::Help {
+        return help(front_end, &arguments);
+    }
+    let mut site = Site::load(&arguments)?;
+    if let Engine::Stock(reason) = handover::decide(&site.env, &site.spark, None)? {
+        return hand_over(&site, &reason);
+    }
+    match action {
+        Action::Version => return version::run(&site),
+        Action::Status(_) | Action::Kill(_) => {
+            let reason = "--status and --kill are not native";
+            handover::choose(&site.env, Some(reason.to_owned()))?;
+            return hand_over(&site, reason);
+        }
+        Action::Submit | Action::Help => front_end.prepare(&mut site)?,
+    }
+    let mut submission = Submission::read(site, arguments)?;
+    submission.report_findings()?;
+    let Submission { site, job, .. } = &submission;
+    match handover::decide(&site.env, &site.spark, Some(job))? {
+        Engine::Stock(reason) => hand_over(site, &reason),
+        Engine::Native => submit(submission),
+    }
+}
+
+fn submit(submission: Submission) -> Result<ExitCode> {
+    if submission.job.deploy_mode == DeployMode::Client {
+        return local::run(submission);
+    }
+    // In client mode the driver answers --verbose.
+    if submission.is_verbose() {
+        output::line(explain::settings(&submission).text);
+    }
+    match &submission.job.master {
+        Master::Kubernetes(_) => unreachable!("handed over"),
+
+        Master::Yarn => unreachable!("handed over"),
+
+        Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
+
+        Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
+    }
+}
+
+fn help(front_end: FrontEnd, arguments: &Arguments) -> Result<ExitCode> {
+    if *arguments == Arguments::default() {
+        bail!(
+            Problem::new("no application was given")
+                .hint("run `ferro submit [OPTIONS] FILE [ARGUMENTS]`; --help lists the options")
+                .exit_code(255)
+        );
+    }
+    output::answer(front_end.help())?;
+    Ok(ExitCode::from(u8::from(arguments.has(Flag::UsageError))))
+}

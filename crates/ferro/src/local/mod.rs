@@ -1,0 +1,102 @@
+//! Local and client mode: ferro becomes the driver.
+
+mod locale;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use jvm::jar::Jar;
+use spark::args::{Arguments, Flag, Lead};
+use spark::launch::{Driver, Launcher, shell};
+use spark::sources::Sources;
+use spark::{Env, Origin, Redactor, Setting};
+
+use crate::site::{Site, files};
+use crate::submission::Submission;
+use crate::toolchain::java::{self, Java};
+use crate::{application, output, process};
+
+/// The program that ferro is about to become.
+pub struct Launch {
+    pub program: String,
+    pub words: Vec<String>,
+    pub env: Env,
+    pub java: Java,
+}
+
+pub fn run(mut submission: Submission) -> Result<ExitCode> {
+    let launch = plan(&mut submission)?;
+    submission.report_findings()?;
+    if launch.env.get("SPARK_PRINT_LAUNCH_COMMAND").is_some() {
+        let words = Redactor::new(&submission.job.conf).words(&launch.words).join(" ");
+        output::line(format_args!("Spark Command: {} {words}\n{}", launch.program, "=".repeat(40)));
+    }
+    Err(process::exec(&mut launch.command()).into())
+}
+
+pub fn plan(submission: &mut Submission) -> Result<Launch> {
+    let Submission { site, job, sources, .. } = &*submission;
+    let mut env = site.env.clone();
+    let java = java::select(site, &job.conf, &mut env)?;
+    let arguments = with_clean_files(&submission.arguments, sources)?;
+    locale::carry_utf8(job, &mut env);
+    let interpreter = match arguments.lead {
+        Some(Lead::PythonShell) => Some(shell::python(job, &arguments, &env)?),
+        Some(Lead::RShell) => Some(shell::r(job, &arguments, &env, &site.spark)?),
+        _ => None,
+    };
+    if let Some(shell::Interpreter { program, arguments: words, env }) = interpreter {
+        return Ok(Launch { program, words, env, java });
+    }
+    let driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
+    let finding = application::check_main_class(job, &driver.class_path);
+    submission.add_findings(finding);
+    Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java })
+}
+
+impl Launch {
+    fn command(&self) -> Command {
+        let mut command = process::command(&self.program, &self.env);
+        command.args(&self.words);
+        command
+    }
+}
+
+fn launcher(site: &Site) -> Result<Launcher<'_>> {
+    let path = format!("{}/java-opts", site.conf_dir());
+    let bytes = if Path::new(&path).is_file() { files::read(&path)? } else { Vec::new() };
+    let origin = |line| Origin::File { path: path.as_str().into(), line };
+    let text = jvm::decode(&bytes).0;
+    let lines =
+        (1..).zip(text.lines()).map(|(at, line)| Setting::new("java-opts", line, origin(at)));
+    let module_options = module_options(site)?;
+    Ok(Launcher { spark: &site.spark, module_options, java_opts: lines.collect() })
+}
+
+/// The options that this Spark needs on a modular JVM, read from its launcher's own class.
+pub fn module_options(site: &Site) -> Result<Vec<String>> {
+    const CLASS: &str = "org.apache.spark.launcher.JavaModuleOptions";
+    let damaged =
+        || format!("cannot read {CLASS} from {}/jars; install Spark again", site.spark.home);
+    let jar = site.spark.jar("spark-launcher_").with_context(damaged)?;
+    let class = Jar::open(jar).and_then(|jar| jar.class(CLASS)).with_context(damaged)?;
+    Ok(class.with_context(damaged)?.strings.into_iter().filter(|at| at.starts_with('-')).collect())
+}
+
+/// If the JVM would misread a properties file, gives it one file with what ferro read. On the
+/// command line, the secrets among the values would show in `ps`.
+fn with_clean_files(arguments: &Arguments, sources: &Sources) -> Result<Arguments> {
+    let mut arguments = arguments.clone();
+    // A shell's JVM starts later and inherits no file, so that one is left to read its own.
+    let is_shell = matches!(arguments.lead, Some(Lead::PythonShell | Lead::RShell));
+    if sources.files.iter().any(|file| file.has_mark) && !is_shell {
+        let conf = sources.layer_files();
+        let text =
+            jvm::properties::write(conf.iter().map(|at| (at.key.as_str(), at.value.as_str())));
+        arguments.remove(Flag::ExtraPropertiesFile);
+        arguments.remove(Flag::LoadSparkDefaults);
+        arguments.set(Flag::PropertiesFile, process::inherited_file(&text)?);
+    }
+    Ok(arguments)
+}

@@ -1,0 +1,29 @@
+//! Hands a command over to Spark's own script.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use spark::Problem;
+
+use crate::site::Site;
+use crate::{output, process, toolchain};
+
+/// The id of the process that handed over. It survives each exec on the way.
+const HANDED_OVER: &str = "FERRO_HANDED_OVER";
+
+/// Becomes `bin/SCRIPT`. Returns only if that fails.
+pub fn exec(site: &Site, script: &str, words: &[String], reason: &str) -> Result<ExitCode> {
+    let (mut env, id) = (site.env.clone(), std::process::id().to_string());
+    let path = format!("{}/bin/{script}", site.spark.home);
+    if env.get(HANDED_OVER) == Some(&id) {
+        bail!(
+            Problem::new(format!("{path} runs ferro, so ferro cannot hand over to it"))
+                .evidence(format!("the handover is because {reason}"))
+                .hint("put Spark's own script back")
+        );
+    }
+    env.set(HANDED_OVER, id);
+    toolchain::java::select(site, &Default::default(), &mut env)?;
+    output::note(format_args!("handing over to Spark's {script}, because {reason}"));
+    Err(process::exec(process::command(path, &env).args(words)).into())
+}

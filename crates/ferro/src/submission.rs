@@ -1,0 +1,58 @@
+//! One submit, with everything that it reads from this machine read once.
+
+use anyhow::Result;
+use spark::args::{Arguments, Flag, Lead};
+use spark::checks::{self, Finding, Subject};
+use spark::sources::Sources;
+use spark::{Job, Problem};
+
+use crate::site::{LocalDisk, Site, files};
+use crate::{application, output, toolchain};
+
+pub struct Submission {
+    pub site: Site,
+    /// What a driver JVM on this machine is given.
+    pub arguments: Arguments,
+    pub sources: Sources,
+    pub job: Job,
+    pub findings: Vec<Finding>,
+}
+
+impl Submission {
+    pub fn read(site: Site, mut arguments: Arguments) -> Result<Self> {
+        let release = site.spark.release;
+        arguments.check_release(release)?;
+        if arguments.lead == Some(Lead::Example) {
+            application::add_example_jars(&mut arguments, &site.spark)?;
+        }
+        let sources = files::sources(&arguments, Some(&site.conf_dir()))?;
+        let layered = sources.layer(&arguments);
+        toolchain::check_pin(&site.spark, layered.setting(toolchain::PIN_KEY))?;
+        let job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)?;
+        let subject =
+            Subject { job: &job, arguments: &arguments, sources: &sources, disk: &LocalDisk };
+        let findings = checks::run(&subject);
+        let mut submission = Self { site, arguments, sources, job, findings: Vec::new() };
+        submission.add_findings(findings);
+        let findings = application::inspect(&mut submission.job);
+        submission.add_findings(findings);
+        Ok(submission)
+    }
+
+    /// Adds those that the user has not silenced.
+    pub fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        let conf = &self.job.conf;
+        self.findings.extend(findings.into_iter().filter(|finding| !finding.is_skipped(conf)));
+    }
+
+    /// Prints the warnings so far, and fails with the first finding that stops the submit.
+    pub fn report_findings(&mut self) -> Result<(), Problem> {
+        let (stops, warnings): (Vec<_>, Vec<_>) = self.findings.drain(..).partition(|at| at.stops);
+        warnings.iter().map(output::describe).for_each(output::warning);
+        stops.into_iter().next().map_or(Ok(()), |finding| Err(finding.problem))
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.arguments.has(Flag::Verbose)
+    }
+}

@@ -1,0 +1,13 @@
+//! Finds Spark and Java, and installs them where there is none.
+
+mod find;
+pub mod java;
+pub mod managed;
+mod tarball;
+mod temurin;
+
+pub use find::{PIN_KEY, check_pin, find_spark};
+pub use managed::install_missing_spark;
+
+/// The kinds of cache entry that hold installations.
+pub const KINDS: [&str; 2] = [managed::KIND, temurin::KIND];

@@ -1,0 +1,126 @@
+//! Unpacks a `.tar.gz` from a path or a URL, once its checksum is right.
+
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use fetch::{Http, Link, Progress};
+use flate2::bufread::MultiGzDecoder;
+use fs_err::File;
+use sha2::{Digest, Sha256, Sha512};
+use spark::Problem;
+
+use crate::site::files;
+
+pub enum Source {
+    Path(PathBuf),
+    Url(Link),
+}
+
+impl Source {
+    pub fn parse(text: &str) -> Result<Self> {
+        Ok(match text.strip_prefix("file://") {
+            None if text.contains("://") => Self::Url(Link::parse(text)?),
+            path => Self::Path(fs_err::canonicalize(path.unwrap_or(text))?),
+        })
+    }
+
+    pub fn file_name(&self) -> String {
+        let path = match self {
+            Self::Path(path) => path,
+            Self::Url(link) => Path::new(link.url().path()),
+        };
+        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Reads the small file whose name is this one's with `ending` added.
+    pub fn read_beside(&self, ending: &str) -> Result<String> {
+        let bytes = match self {
+            Self::Path(path) => files::read(&format!("{}{ending}", path.display()))?,
+            Self::Url(link) => {
+                let beside =
+                    Link::parse(&format!("{link}{ending}"))?.or_login(link.login().cloned());
+                Http::new().read(&beside, 1 << 16)?
+            }
+        };
+        Ok(jvm::decode(&bytes).0.into_owned())
+    }
+}
+
+/// In lower-case hex.
+pub enum Checksum {
+    Sha256(String),
+    Sha512(String),
+}
+
+impl Checksum {
+    /// Reads `HEX  name`, as `sha512sum` writes it, or `name: HEX HEX…`, as older releases have it.
+    pub fn sha512(text: &str) -> Result<Self, Problem> {
+        let words = text.rsplit(':').next().unwrap_or(text).split_whitespace();
+        let hex: String =
+            words.take_while(|word| word.bytes().all(|at| at.is_ascii_hexdigit())).collect();
+        let valid = (hex.len() == 128).then(|| Self::Sha512(hex.to_lowercase()));
+        valid.ok_or_else(|| {
+            Problem::new("the checksum is not a SHA-512 of 128 hex digits")
+                .hint("take it from the release's .sha512 file")
+        })
+    }
+
+    pub fn hex(&self) -> &str {
+        let (Self::Sha256(hex) | Self::Sha512(hex)) = self;
+        hex
+    }
+
+    fn of(&self, path: &Path) -> io::Result<String> {
+        fn hash(mut digest: impl Digest + io::Write, path: &Path) -> io::Result<String> {
+            io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut digest)?;
+            Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+        }
+        match self {
+            Self::Sha256(_) => hash(Sha256::new(), path),
+            Self::Sha512(_) => hash(Sha512::new(), path),
+        }
+    }
+}
+
+pub fn unpack(source: &Source, checksum: &Checksum, folder: &Path) -> Result<()> {
+    let name = source.file_name();
+    let download = tempfile::NamedTempFile::new_in(folder)?;
+    let path = match source {
+        Source::Path(path) => path,
+        Source::Url(link) => {
+            let progress = Progress::new(format!("Downloading {name}"));
+            Http::new().download(link, download.path(), progress.transfer())?;
+            download.path()
+        }
+    };
+    let actual = checksum.of(path)?;
+    if actual != checksum.hex() {
+        bail!(
+            Problem::new(format!("{name} does not match its checksum"))
+                .all_evidence([
+                    format!("expected {}", checksum.hex()),
+                    format!("found    {actual}")
+                ])
+                .hint("download it again")
+        );
+    }
+    // `tar` writes nothing outside the folder, whatever the entries are called.
+    let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(File::open(path)?)));
+    archive.unpack(folder).with_context(|| format!("cannot unpack {name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_published_forms_of_a_checksum_are_read() {
+        let hex = "0123abcd".repeat(16);
+        let grouped = format!("spark.tgz: {}", "0123ABCD \r\n ".repeat(16));
+        for text in [&hex, &format!("{hex}  spark.tgz\r\n"), &grouped] {
+            assert_eq!(Checksum::sha512(text).unwrap().hex(), hex);
+        }
+        assert!(Checksum::sha512("<html>").is_err());
+    }
+}

@@ -1,0 +1,5 @@
+//! The `ferro` binary, run as users run it, on real Spark.
+
+mod context;
+
+mod client;

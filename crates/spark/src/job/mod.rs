@@ -1,0 +1,142 @@
+//! A submit, understood: typed where ferro needs it, with every other setting passed through.
+//!
+//! This mirrors `SparkSubmitArguments` and the part of `SparkSubmit` that only decides.
+
+mod application;
+mod files;
+mod options;
+mod refusals;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use application::{Application, Language, Primary};
+
+use crate::args::{Arguments, Flag};
+use crate::{Conf, Disk, Env, Master, Origin, Release, Resource, Result, Setting};
+use options::Given;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeployMode {
+    Client,
+    Cluster,
+}
+
+impl DeployMode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Client => "client",
+            Self::Cluster => "cluster",
+        }
+    }
+}
+
+/// `--packages` and its companions, from a flag or from the setting behind it.
+#[derive(Clone, Debug, Default)]
+pub struct Packages {
+    pub coordinates: Option<Setting>,
+    pub exclusions: Option<Setting>,
+    pub repositories: Option<Setting>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub release: &'static Release,
+    pub master: Master,
+    pub deploy_mode: DeployMode,
+    pub application: Application,
+    pub jars: Vec<Resource>,
+    pub files: Vec<Resource>,
+    pub archives: Vec<Resource>,
+    pub py_files: Vec<Resource>,
+    pub packages: Packages,
+    pub proxy_user: Option<String>,
+    /// The `spark.*` settings, with the flags and variables that apply to this master folded in.
+    /// The four lists above may still change; `driver_conf` folds those in too.
+    pub conf: Conf,
+    /// Flags that were given, but mean nothing on this master.
+    pub ignored: Vec<Setting>,
+}
+
+impl Job {
+    /// `layered` is what `Sources::layer` gives.
+    pub fn new(
+        arguments: &Arguments,
+        layered: &Conf,
+        env: &Env,
+        release: &'static Release,
+        disk: &dyn Disk,
+    ) -> Result<Self> {
+        let given = Given { arguments, conf: layered, env };
+        let application = Application::new(arguments, disk)?;
+        let (master, deploy_mode) = (given.master(release)?, given.deploy_mode()?);
+        refusals::check(&given, &application, &master, deploy_mode)?;
+        let (mut conf, ignored) = given.fold(&master, deploy_mode);
+        name(&mut conf, &master, &application, env);
+        let list = |flag| -> Vec<_> {
+            let setting = given.get(flag);
+            setting
+                .iter()
+                .flat_map(Setting::list)
+                .map(|text| Resource::resolve(text, disk))
+                .collect()
+        };
+        Ok(Self {
+            release,
+            master,
+            deploy_mode,
+            application,
+            jars: list(Flag::Jars),
+            files: list(Flag::Files),
+            archives: list(Flag::Archives),
+            py_files: list(Flag::PyFiles),
+            packages: Packages {
+                coordinates: given.get(Flag::Packages),
+                exclusions: given.get(Flag::ExcludePackages),
+                repositories: given.get(Flag::Repositories),
+            },
+            proxy_user: arguments.get(Flag::ProxyUser).map(String::from),
+            conf,
+            ignored,
+        })
+    }
+
+    /// The master alone, for commands that manage a job rather than submit one.
+    pub fn master(
+        arguments: &Arguments,
+        conf: &Conf,
+        env: &Env,
+        release: &Release,
+    ) -> Result<Master> {
+        Given { arguments, conf, env }.master(release)
+    }
+
+    pub fn name(&self) -> &str {
+        self.conf.get(Flag::Name.key()).unwrap_or_default()
+    }
+
+    /// Each list of files, with the flag that names it.
+    pub fn lists(&self) -> [(Flag, &[Resource]); 4] {
+        [
+            (Flag::Jars, &self.jars),
+            (Flag::Files, &self.files),
+            (Flag::Archives, &self.archives),
+            (Flag::PyFiles, &self.py_files),
+        ]
+    }
+}
+
+fn name(conf: &mut Conf, master: &Master, application: &Application, env: &Env) {
+    let key = Flag::Name.key();
+    let variable = env.setting("SPARK_YARN_APP_NAME", key).filter(|_| *master == Master::Yarn);
+    let (value, origin) = match (variable, &application.main_class) {
+        (Some(variable), _) => (variable.value, variable.origin),
+        (None, Some(class)) => (class.clone(), Origin::Derived("the main class")),
+        (None, None) => {
+            // The name comes from the URI, so a space in it stays encoded.
+            let spelled = application.primary.to_string();
+            let name = spelled.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            (name.to_owned(), Origin::Derived("the file's name"))
+        }
+    };
+    conf.set_if_missing(key, value, origin);
+}

@@ -1,0 +1,132 @@
+//! Keeps secrets out of what ferro prints.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use crate::Conf;
+
+pub const REDACTED: &str = "*********(redacted)";
+
+/// Wider than any release's own default for `spark.redaction.regex`.
+static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)secret|passw(or)?d|passphrase|token|credential|authorization|jaas\.config",
+        r"|(access|account|api|private|encryption|signing)[._-]?key|[._]sas[._]|[._;?&-]pwd\b",
+    ))
+});
+/// A login in a URL. Passwords are often typed with a raw `@` or `/`, so it ends at the last `@`.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://)(?:[^\s/@,]*:[^\s,]*|[^\s/,]*)@"));
+/// The query of a signed URL is a credential.
+static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s?,]*\?)[^\s,#]+"));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is a constant")
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Redactor {
+    extra: Option<Regex>,
+}
+
+impl Redactor {
+    /// Also hides what the user's `spark.redaction.regex` matches.
+    pub fn new(conf: &Conf) -> Self {
+        // A pattern that only Java can read hides everything rather than nothing.
+        let compile = |text| Regex::new(text).unwrap_or_else(|_| pattern(""));
+        Self { extra: conf.get("spark.redaction.regex").map(compile) }
+    }
+
+    /// Whether a key, a variable's name or a value speaks of a secret.
+    pub fn is_secret(&self, text: &str) -> bool {
+        SECRET.is_match(text) || self.extra.as_ref().is_some_and(|extra| extra.is_match(text))
+    }
+
+    /// As in Spark, a match in the key or in the value hides the whole value.
+    pub fn value(&self, key: &str, value: &str) -> String {
+        if self.is_secret(key) || self.is_secret(value) {
+            REDACTED.to_owned()
+        } else {
+            Self::urls(value).into_owned()
+        }
+    }
+
+    /// Hides the login and the query of each URL in `text`.
+    pub fn urls(text: &str) -> Cow<'_, str> {
+        if !text.contains("://") {
+            return text.into();
+        }
+        QUERY.replace_all(&LOGIN.replace_all(text, "${1}***@"), "${1}***").into_owned().into()
+    }
+
+    /// A command line, without the secrets in `key=value`, in `--password value` and in URLs.
+    pub fn words<'a>(&self, words: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+        let mut hide_next = false;
+        let shown = words.into_iter().map(|word| {
+            let announces = word.starts_with('-') && !word.contains('=') && self.is_secret(word);
+            if std::mem::replace(&mut hide_next, announces) {
+                return REDACTED.to_owned();
+            }
+            match word.split_once('=') {
+                Some((key, value)) if !key.contains([' ', ':']) => {
+                    format!("{key}={}", self.value(key, value))
+                }
+                // Free text such as JSON or SQL may hold a secret anywhere. A plain path does not.
+                _ if word.contains([' ', '"', '=']) => self.value("", word),
+                _ => Self::urls(word).into_owned(),
+            }
+        });
+        shown.collect()
+    }
+
+    /// `words`, quoted for a shell.
+    pub fn command<'a>(&self, words: impl IntoIterator<Item = &'a String>) -> String {
+        let words = self.words(words);
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        quoter.join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Origin;
+
+    #[test]
+    fn secrets_are_hidden_wherever_they_stand() {
+        let words = [
+            "spark.hadoop.fs.s3a.secret.key=hunter2",
+            "spark.hadoop.fs.azure.account.key.acme.dfs.core.windows.net=hunter2",
+            "spark.driver.extraJavaOptions=-Da=1 -Ddb.password=hunter2",
+            "https://me:hunter2@repo.invalid/maven",
+            "https://me:a@b/hunter2@repo.invalid/maven",
+            "https://hunter2@repo.invalid/maven",
+            "https://store.invalid/a.jar?sig=hunter2",
+            "jdbc:sqlserver://db.invalid;user=me;pwd=hunter2",
+            r#"{"api_key": "hunter2"}"#,
+            "--password",
+            "hunter2",
+        ]
+        .map(String::from);
+        for shown in Redactor::default().words(&words) {
+            assert!(!shown.contains("hunter2"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn plain_words_stay() {
+        let words = ["--day", "1", "a=b", "s3a://bucket/a@b.jar", "tokenize.py"].map(String::from);
+        assert_eq!(Redactor::default().words(&words), words);
+    }
+
+    #[test]
+    fn the_users_pattern_adds_to_the_default() {
+        let mut conf = Conf::default();
+        conf.set("spark.redaction.regex", "(?i)pin", Origin::Default);
+        let redactor = Redactor::new(&conf);
+        assert_eq!(redactor.value("spark.x.PIN", "1"), REDACTED);
+        assert_eq!(redactor.value("spark.x.token", "1"), REDACTED);
+        assert_eq!(redactor.value("spark.x.a", "1"), "1");
+    }
+}

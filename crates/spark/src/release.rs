@@ -1,0 +1,162 @@
+//! The one table of what differs between Spark's releases. No other code compares versions.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use crate::args::Flag;
+
+/// A version as it stands in the name of `spark-core`'s jar.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    numbers: [u32; 3],
+    /// What a vendor or a preview appends, such as `-amzn-0`.
+    suffix: String,
+}
+
+impl Version {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (major, rest) = text.split_once('.')?;
+        let (minor, rest) = rest.split_once('.')?;
+        let (patch, suffix) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+        let numbers = [major.parse().ok()?, minor.parse().ok()?, patch.parse().ok()?];
+        let plain = suffix.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+        plain.then(|| Self { numbers, suffix: suffix.to_owned() })
+    }
+
+    /// Whether this is one of Apache's final releases.
+    pub fn is_official(&self) -> bool {
+        self.suffix.is_empty()
+    }
+
+    /// Whether `wanted` names this version or its line.
+    pub fn matches(&self, wanted: &str) -> bool {
+        let [major, minor, _] = self.numbers;
+        wanted == self.to_string() || wanted == format!("{major}.{minor}")
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.numbers;
+        write!(f, "{major}.{minor}.{patch}{}", self.suffix)
+    }
+}
+
+#[derive(Debug)]
+pub struct Release {
+    pub line: &'static str,
+    /// What `ferro spark install` takes for this line.
+    pub install: &'static str,
+    pub native: bool,
+    /// The Java versions that the release supports, the preferred one first.
+    pub supported_java: &'static [u32],
+    /// The Java versions on which it starts at all.
+    pub working_java: RangeInclusive<u32>,
+    pub missing_flags: &'static [Flag],
+    /// The launcher knows Spark Connect: its shell, its server and its class path.
+    pub launches_connect: bool,
+    /// The default of `spark.driver.defaultExtraClassPath`, where that setting exists.
+    pub default_class_path: Option<&'static str>,
+    /// `slf4j-api` goes before the other jars, one of which bundles an older copy.
+    pub slf4j_first: bool,
+    /// What the launcher adds after the module options.
+    pub last_jvm_options: &'static [&'static str],
+    /// Java options are refused for `Xmx` anywhere in them, not only for `-Xmx`.
+    pub refuses_xmx_anywhere: bool,
+    pub has_mesos: bool,
+}
+
+const V3_5: Release = Release {
+    line: "3.5",
+    install: "3.5.10",
+    native: true,
+    supported_java: &[17, 11, 8],
+    // Hadoop before 3.4.3 calls `Subject.getSubject`, which throws from Java 23 on.
+    working_java: 8..=22,
+    missing_flags: &[
+        Flag::LoadSparkDefaults,
+        Flag::DriverDefaultClassPath,
+        Flag::ExtraPropertiesFile,
+    ],
+    launches_connect: false,
+    default_class_path: None,
+    slf4j_first: false,
+    last_jvm_options: &[],
+    refuses_xmx_anywhere: true,
+    has_mesos: true,
+};
+
+const V4_0: Release = Release {
+    line: "4.0",
+    install: "4.0.5",
+    supported_java: &[21, 17],
+    working_java: 17..=22,
+    missing_flags: &[Flag::ExtraPropertiesFile],
+    launches_connect: true,
+    default_class_path: Some("hive-jackson/*"),
+    slf4j_first: true,
+    last_jvm_options: &["-Dderby.connection.requireAuthentication=false"],
+    refuses_xmx_anywhere: false,
+    has_mesos: false,
+    ..V3_5
+};
+
+const V4_1: Release =
+    Release { line: "4.1", install: "4.1.4", default_class_path: Some(""), ..V4_0 };
+
+const V4_2: Release = Release {
+    line: "4.2",
+    install: "4.2.1",
+    supported_java: &[21, 17, 25],
+    working_java: 17..=u32::MAX,
+    missing_flags: &[],
+    ..V4_1
+};
+
+const V4_3: Release = Release { line: "4.3", install: "4.3.0", ..V4_2 };
+
+// Stock runs these, so only their Java versions matter.
+const V3_4: Release =
+    Release { line: "3.4", install: "3.4.4", native: false, working_java: 8..=20, ..V3_5 };
+const V3_3: Release = Release { line: "3.3", install: "3.3.4", ..V3_4 };
+const V3_2: Release = Release {
+    line: "3.2",
+    install: "3.2.4",
+    supported_java: &[11, 8],
+    working_java: 8..=15,
+    ..V3_4
+};
+const V3_1: Release = Release { line: "3.1", install: "3.1.3", ..V3_2 };
+const V3_0: Release = Release { line: "3.0", install: "3.0.3", ..V3_2 };
+const UNKNOWN: Release = Release { line: "", native: false, working_java: 0..=u32::MAX, ..V4_3 };
+
+const RELEASES: &[Release] = &[V3_0, V3_1, V3_2, V3_3, V3_4, V3_5, V4_0, V4_1, V4_2, V4_3];
+
+impl Release {
+    /// What is installed when the user has no Spark and names none.
+    pub const DEFAULT: &Self = &V4_2;
+
+    pub fn of(version: &Version) -> &'static Self {
+        RELEASES.iter().find(|release| version.matches(release.line)).unwrap_or(&UNKNOWN)
+    }
+
+    pub fn named(line: &str) -> Option<&'static Self> {
+        RELEASES.iter().find(|release| release.line == line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_sort_by_number_and_match_their_line() {
+        let version = |text| Version::parse(text).unwrap();
+        assert!(version("3.5.10") > version("3.5.9"));
+        assert!(version("3.5.10").matches("3.5") && !version("3.5.10").matches("3.5.1"));
+        assert!(!version("3.5.1-amzn-0").is_official());
+        assert!(Release::of(&version("4.3.7")).native && !Release::of(&version("4.30.0")).native);
+        assert_eq!(Version::parse("4.2.1/../.."), None);
+    }
+}
