@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use flate2::read::DeflateDecoder;
+use flate2::write::DeflateEncoder;
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveWriter, ZipFileHeaderRecord};
 
 use crate::class::Class;
@@ -101,6 +102,26 @@ impl Jar {
         }
         Ok(bytes)
     }
+}
+
+/// A zip of these entries, where a name that ends in a slash is a folder. The files are deflated,
+/// since Java cannot stream a stored entry whose size comes after it.
+pub fn pack(entries: &[(String, Vec<u8>)]) -> io::Result<Vec<u8>> {
+    let mut archive = ZipArchiveWriter::new(Vec::new());
+    for (name, content) in entries {
+        if name.ends_with('/') {
+            archive.new_dir(name).create().map_err(invalid)?;
+            continue;
+        }
+        let file = archive.new_file(name).compression_method(CompressionMethod::Deflate);
+        let (mut entry, config) = file.start().map_err(invalid)?;
+        let mut writer = config.wrap(DeflateEncoder::new(&mut entry, flate2::Compression::fast()));
+        writer.write_all(content)?;
+        let (encoder, descriptor) = writer.finish().map_err(invalid)?;
+        encoder.finish()?;
+        entry.finish(descriptor).map_err(invalid)?;
+    }
+    archive.finish().map_err(invalid)
 }
 
 pub fn class_entry(class: &str) -> String {

@@ -3,6 +3,7 @@
 pub mod class;
 pub mod jar;
 pub mod properties;
+pub mod serial;
 
 use std::borrow::Cow;
 
