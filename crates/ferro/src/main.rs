@@ -2,13 +2,17 @@
 
 mod application;
 mod cache;
+mod cluster;
 mod commands;
+mod globs;
+mod kubernetes;
 mod local;
 mod output;
 mod process;
 mod site;
 mod stock;
 mod submission;
+mod submits;
 mod toolchain;
 
 use std::process::ExitCode;

@@ -21,6 +21,12 @@ pub fn line(text: impl Display) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
+/// Prints a line as Spark's logger does, for the programs that read stock's log.
+pub fn stock_log(logger: &str, text: impl Display) {
+    let now = jiff::Timestamp::now().strftime("%y/%m/%d %H:%M:%S");
+    line(format_args!("{now} INFO {logger}: {text}"));
+}
+
 pub fn note(text: impl Display) {
     labelled("note", "36", text);
 }

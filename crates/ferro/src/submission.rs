@@ -3,11 +3,12 @@
 use anyhow::Result;
 use spark::args::{Arguments, Flag, Lead};
 use spark::checks::{self, Finding, Subject};
+use spark::handover::{self, Engine};
 use spark::sources::Sources;
-use spark::{Job, Problem};
+use spark::{DeployMode, Job, Master, Problem};
 
 use crate::site::{LocalDisk, Site, files};
-use crate::{application, output, toolchain};
+use crate::{application, kubernetes, output, toolchain};
 
 pub struct Submission {
     pub site: Site,
@@ -37,6 +38,20 @@ impl Submission {
         let findings = application::inspect(&mut submission.job);
         submission.add_findings(findings);
         Ok(submission)
+    }
+
+    /// Native or stock. The arms add the reasons that depend on what ferro can read and write.
+    pub fn engine(&self) -> Result<Engine> {
+        let Self { site, job, .. } = self;
+        let engine = handover::decide(&site.env, &site.spark, Some(job))?;
+        if engine != Engine::Native || job.deploy_mode == DeployMode::Client {
+            return Ok(engine);
+        }
+        let reason = match job.master {
+            Master::Kubernetes(_) => kubernetes::needs_stock(self),
+            _ => None,
+        };
+        Ok(handover::choose(&site.env, reason)?)
     }
 
     /// Adds those that the user has not silenced.

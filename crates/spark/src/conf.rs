@@ -134,6 +134,11 @@ impl Conf {
         self.setting(key).map(|setting| setting.value.as_str())
     }
 
+    /// An error about the value of `key`, for a reason that `must_be` cannot word.
+    pub fn invalid(&self, key: &str, why: &str) -> Problem {
+        Problem::new(format!("cannot use {key}: {why}")).all_evidence(self.setting(key))
+    }
+
     pub fn boolean(&self, key: &str, default: bool) -> Result<bool> {
         self.setting(key).map_or(Ok(default), Setting::boolean)
     }

@@ -52,7 +52,7 @@ fn job_needs_stock(job: &Job) -> Option<String> {
     let not_native = || Some(format!("cluster mode on {} is not native", job.master.name()));
     match (&job.master, job.deploy_mode) {
         (_, DeployMode::Client) | (Master::Local | Master::Connect, _) => None,
-        (Master::Kubernetes(_), DeployMode::Cluster) => not_native(),
+        (Master::Kubernetes(_), DeployMode::Cluster) => crate::kubernetes::needs_stock(job),
 
         (Master::Yarn, DeployMode::Cluster) => not_native(),
 

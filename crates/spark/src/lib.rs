@@ -1,5 +1,6 @@
 //! What a submit means, decided on plain values. Nothing in this crate reads or writes anything.
 
+pub mod app;
 pub mod args;
 pub mod checks;
 mod conf;
@@ -7,6 +8,7 @@ mod env;
 pub mod handover;
 mod installation;
 mod job;
+pub mod kubernetes;
 pub mod launch;
 mod master;
 pub mod option_string;

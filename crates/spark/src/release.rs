@@ -65,6 +65,29 @@ pub struct Release {
     /// Java options are refused for `Xmx` anywhere in them, not only for `-Xmx`.
     pub refuses_xmx_anywhere: bool,
     pub has_mesos: bool,
+    /// `spark.driver.minMemoryOverhead` and its like exist.
+    pub has_min_memory_overhead: bool,
+    pub kubernetes: Kubernetes,
+}
+
+/// What differs in the objects of a Kubernetes submit.
+#[derive(Debug)]
+pub struct Kubernetes {
+    /// `subPathExpr`, a host path's type, and a claim's labels and annotations.
+    pub has_more_volume_options: bool,
+    /// Claims are `ReadWriteOncePod`, not `ReadWriteOnce`.
+    pub claims_for_one_pod: bool,
+    pub excludes_feature_steps: bool,
+    /// `{{SPARK_VERSION}}` in an image's name is filled in.
+    pub fills_version_in_image: bool,
+    pub exposes_connect_port: bool,
+    pub marks_connect_port_grpc: bool,
+    pub creates_network_policy: bool,
+    /// `--proxy-user` wins over `SPARK_USER`.
+    pub proxy_user_beats_variable: bool,
+    pub limits_privilege_escalation: bool,
+    /// The driver's service has `publishNotReadyAddresses`.
+    pub publishes_unready_driver: bool,
 }
 
 const V3_5: Release = Release {
@@ -85,6 +108,19 @@ const V3_5: Release = Release {
     last_jvm_options: &[],
     refuses_xmx_anywhere: true,
     has_mesos: true,
+    has_min_memory_overhead: false,
+    kubernetes: Kubernetes {
+        has_more_volume_options: false,
+        claims_for_one_pod: false,
+        excludes_feature_steps: false,
+        fills_version_in_image: false,
+        exposes_connect_port: false,
+        marks_connect_port_grpc: false,
+        creates_network_policy: false,
+        proxy_user_beats_variable: false,
+        limits_privilege_escalation: false,
+        publishes_unready_driver: false,
+    },
 };
 
 const V4_0: Release = Release {
@@ -99,11 +135,27 @@ const V4_0: Release = Release {
     last_jvm_options: &["-Dderby.connection.requireAuthentication=false"],
     refuses_xmx_anywhere: false,
     has_mesos: false,
+    has_min_memory_overhead: true,
+    kubernetes: Kubernetes {
+        has_more_volume_options: true,
+        claims_for_one_pod: true,
+        ..V3_5.kubernetes
+    },
     ..V3_5
 };
 
-const V4_1: Release =
-    Release { line: "4.1", install: "4.1.4", default_class_path: Some(""), ..V4_0 };
+const V4_1: Release = Release {
+    line: "4.1",
+    install: "4.1.4",
+    default_class_path: Some(""),
+    kubernetes: Kubernetes {
+        excludes_feature_steps: true,
+        fills_version_in_image: true,
+        exposes_connect_port: true,
+        ..V4_0.kubernetes
+    },
+    ..V4_0
+};
 
 const V4_2: Release = Release {
     line: "4.2",
@@ -111,10 +163,25 @@ const V4_2: Release = Release {
     supported_java: &[21, 17, 25],
     working_java: 17..=u32::MAX,
     missing_flags: &[],
+    kubernetes: Kubernetes {
+        marks_connect_port_grpc: true,
+        creates_network_policy: true,
+        ..V4_1.kubernetes
+    },
     ..V4_1
 };
 
-const V4_3: Release = Release { line: "4.3", install: "4.3.0", ..V4_2 };
+const V4_3: Release = Release {
+    line: "4.3",
+    install: "4.3.0",
+    kubernetes: Kubernetes {
+        proxy_user_beats_variable: true,
+        limits_privilege_escalation: true,
+        publishes_unready_driver: true,
+        ..V4_2.kubernetes
+    },
+    ..V4_2
+};
 
 // Stock runs these, so only their Java versions matter.
 const V3_4: Release =

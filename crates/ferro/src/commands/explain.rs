@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use spark::args::{Action, Arguments, Flag};
-use spark::handover::{self, Engine};
+use spark::handover::Engine;
 use spark::{DeployMode, Master, Redactor, Setting};
 
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
-use crate::{local, output};
+use crate::{kubernetes, local, output};
 
 /// One part of the explanation, in both forms. Neither may hold a secret.
 pub struct Section {
@@ -27,8 +27,7 @@ pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
         return Ok(ExitCode::from(u8::from(!arguments.has(Flag::Help))));
     }
     let mut submission = Submission::read(Site::load(&arguments)?, arguments)?;
-    let Submission { site, job, .. } = &submission;
-    let engine = handover::decide(&site.env, &site.spark, Some(job))?;
+    let engine = submission.engine()?;
     let stopped = |submission: &Submission| submission.findings.iter().any(|finding| finding.stops);
     let planned = match engine == Engine::Native && !stopped(&submission) {
         true => plan(&mut submission)?,
@@ -47,7 +46,7 @@ fn plan(submission: &mut Submission) -> Result<Vec<Section>> {
         return Ok(vec![launch(&local::plan(submission)?, &Redactor::new(&submission.job.conf))]);
     }
     match &submission.job.master {
-        Master::Kubernetes(_) => unreachable!("handed over"),
+        Master::Kubernetes(_) => kubernetes::explain(submission),
 
         Master::Yarn => unreachable!("handed over"),
 

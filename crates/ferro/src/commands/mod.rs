@@ -1,8 +1,9 @@
 //! The command table. Only this layer and `output` print or choose an exit code.
 
 mod cache;
-mod explain;
+pub mod explain;
 mod front_end;
+mod manage;
 mod spark;
 mod submit;
 mod version;
@@ -28,6 +29,8 @@ enum Command {
         #[command(flatten)]
         stock: StockWords,
     },
+    #[command(flatten)]
+    Manage(manage::Command),
     /// Start the Python shell
     Pyspark(StockWords),
     /// Start the Scala shell
@@ -54,6 +57,7 @@ pub fn run() -> Result<ExitCode> {
     match Command::parse() {
         Command::Submit(stock) => submit::run(FrontEnd::Submit, &stock.words),
         Command::Explain { json, stock } => explain::run(&stock.words, json),
+        Command::Manage(command) => manage::run(command),
         Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),

@@ -8,10 +8,10 @@ use spark::handover::{self, Engine};
 use spark::{DeployMode, Master, Problem};
 
 use super::front_end::FrontEnd;
-use super::{explain, version};
+use super::{explain, manage, version};
 use crate::site::Site;
 use crate::submission::Submission;
-use crate::{local, output, stock};
+use crate::{kubernetes, local, output, stock};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over =
@@ -38,18 +38,14 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     }
     match action {
         Action::Version => return version::run(&site),
-        Action::Status(_) | Action::Kill(_) => {
-            let reason = "--status and --kill are not native";
-            handover::choose(&site.env, Some(reason.to_owned()))?;
-            return hand_over(&site, reason);
-        }
+        Action::Status(id) => return manage::stock(&site, &arguments, |it| it.stock_status(&id)),
+        Action::Kill(id) => return manage::stock(&site, &arguments, |it| it.stock_kill(&id)),
         Action::Submit | Action::Help => front_end.prepare(&mut site)?,
     }
     let mut submission = Submission::read(site, arguments)?;
     submission.report_findings()?;
-    let Submission { site, job, .. } = &submission;
-    match handover::decide(&site.env, &site.spark, Some(job))? {
-        Engine::Stock(reason) => hand_over(site, &reason),
+    match submission.engine()? {
+        Engine::Stock(reason) => hand_over(&submission.site, &reason),
         Engine::Native => submit(submission),
     }
 }
@@ -63,7 +59,7 @@ fn submit(submission: Submission) -> Result<ExitCode> {
         output::line(explain::settings(&submission).text);
     }
     match &submission.job.master {
-        Master::Kubernetes(_) => unreachable!("handed over"),
+        Master::Kubernetes(_) => kubernetes::run(submission),
 
         Master::Yarn => unreachable!("handed over"),
 

@@ -1,0 +1,176 @@
+//! One vocabulary for applications on every cluster manager, and how a word finds its application.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use spark::app::{AppRef, AppStatus, Manager};
+use spark::args::{Arguments, Flag};
+use spark::{Conf, Env, Origin, Problem};
+
+use crate::site::{self, Site, files};
+use crate::submits::Submits;
+use crate::{cache, kubernetes};
+
+/// `id` is an `AppRef`'s, or a word of the user's that no earlier submit answers to. An id that the
+/// cluster does not know is an error.
+pub trait Cluster {
+    /// With `everywhere`, also those of other namespaces or users.
+    fn list(&self, everywhere: bool) -> Result<Vec<AppStatus>>;
+    fn status(&self, id: &str) -> Result<AppStatus>;
+    fn logs(&self, id: &str, options: &LogOptions, out: &mut dyn Write) -> Result<()>;
+    /// Shows progress until the application ends. `conclude` turns the result into an exit code.
+    fn wait(&self, id: &str) -> Result<AppStatus>;
+    fn kill(&self, id: &str) -> Result<()>;
+
+    /// Stock's `--status`, in stock's words.
+    fn stock_status(&self, _id: &str) -> Result<()> {
+        bail!(
+            Problem::new("--status works on Kubernetes and standalone clusters only")
+                .hint("use `ferro status`")
+        )
+    }
+
+    /// Stock's `--kill`, in stock's words.
+    fn stock_kill(&self, _id: &str) -> Result<()> {
+        bail!(
+            Problem::new("--kill works on Kubernetes and standalone clusters only")
+                .hint("use `ferro kill`")
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LogOptions {
+    /// Keep printing until the application ends
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Print the executors' logs too, each line marked with its source
+    #[arg(long)]
+    pub executors: bool,
+    /// Start with the last lines of each log
+    #[arg(long, value_name = "LINES")]
+    pub tail: Option<u32>,
+}
+
+/// The settings and the environment of a command that manages applications. It needs no Spark.
+pub struct Context {
+    pub conf: Conf,
+    pub env: Env,
+}
+
+impl Context {
+    pub fn load(arguments: &Arguments) -> Result<Self> {
+        match Site::find(arguments)? {
+            Some(site) => Self::of_site(&site, arguments),
+            None => {
+                let env = site::environment();
+                Self::new(arguments, env.get("SPARK_CONF_DIR"), &env)
+            }
+        }
+    }
+
+    pub fn of_site(site: &Site, arguments: &Arguments) -> Result<Self> {
+        Self::new(arguments, Some(&site.conf_dir()), &site.env)
+    }
+
+    fn new(arguments: &Arguments, conf_dir: Option<&str>, env: &Env) -> Result<Self> {
+        let mut conf = files::sources(arguments, conf_dir)?.layer(arguments);
+        let key = Flag::Master.key();
+        let inherited = env.setting("MASTER", key).filter(|_| conf.get(key).is_none());
+        arguments
+            .setting(Flag::Master)
+            .or(inherited)
+            .into_iter()
+            .for_each(|master| conf.insert(master));
+        Ok(Self { conf, env: env.clone() })
+    }
+
+    pub fn connect(&self, manager: Manager) -> Result<Box<dyn Cluster>> {
+        Ok(match manager {
+            Manager::Kubernetes => Box::new(kubernetes::Kubernetes::connect(self)?),
+
+            Manager::Yarn => bail!("ferro cannot manage applications on YARN"),
+
+            Manager::Standalone => bail!("ferro cannot manage applications on Spark standalone"),
+        })
+    }
+
+    /// The manager that the master names.
+    pub fn manager(&self) -> Option<Manager> {
+        Manager::of_master(self.conf.get(Flag::Master.key())?.trim())
+    }
+
+    /// The application that an id, a name or `last` stands for. The settings then lead to its cluster.
+    pub fn resolve(&mut self, word: &str) -> Result<AppRef> {
+        if let Some(app) = self.recall(|app| app.answers_to(word)) {
+            return Ok(app);
+        }
+        if word == "last" {
+            bail!(
+                Problem::new("no earlier submit of yours to a cluster is on record")
+                    .hint("name the application by its id")
+            );
+        }
+        let manager = Manager::of_id(word).or(self.manager()).unwrap_or(Manager::Kubernetes);
+        if self.manager() != Some(manager)
+            && let Some(master) = self.conf.remove(Flag::Master.key())
+            && matches!(master.origin, Origin::Flag(_))
+        {
+            bail!(
+                Problem::new(format!("{word} cannot be an application of this master"))
+                    .evidence(master)
+            );
+        }
+        Ok(AppRef::new(manager, word))
+    }
+
+    /// Takes on the cluster of the latest submit that fits, and that no flag contradicts.
+    pub fn recall(&mut self, fits: impl Fn(&AppRef) -> bool) -> Option<AppRef> {
+        let flag =
+            |key: &str| self.conf.setting(key).filter(|it| matches!(it.origin, Origin::Flag(_)));
+        let plain =
+            |master: &str| master.trim().trim_end_matches('/').replace("k8s://https://", "k8s://");
+        let agrees = |app: &AppRef| {
+            flag(Flag::Master.key()).is_none_or(|_| self.manager() == Some(app.manager))
+                && (app.settings.iter().filter(|(key, _)| CLUSTER_KEYS.contains(&key.as_str())))
+                    .all(|(key, value)| {
+                        flag(key).is_none_or(|given| plain(&given.value) == plain(value))
+                    })
+        };
+        let app =
+            Submits::new(cache::open(&self.env).root()).latest(|app| fits(app) && agrees(app))?;
+        let recorded: Vec<_> = app.settings.iter().filter(|(key, _)| flag(key).is_none()).collect();
+        for (key, value) in recorded {
+            self.conf.set(key, value, Origin::Derived("an earlier submit"));
+        }
+        Some(app)
+    }
+}
+
+/// The settings that say where an application is, as against how to sign in there.
+const CLUSTER_KEYS: [&str; 3] =
+    ["spark.master", "spark.kubernetes.context", spark::kubernetes::NAMESPACE];
+
+/// Notes a submit for later commands. The job runs either way, so a failure is not reported.
+pub fn remember(env: &Env, app: &AppRef) {
+    let _ = Submits::new(cache::open(env).root()).add(app);
+}
+
+/// Fails unless the application succeeded, with the driver's own exit code where that is known.
+/// The wording avoids "exit code:", which Airflow looks for.
+pub fn conclude(status: &AppStatus) -> Result<(), Problem> {
+    let code = status.command_exit_code();
+    if code == 0 {
+        return Ok(());
+    }
+    let ending = if status.state == spark::app::State::Killed { "was killed" } else { "failed" };
+    let exit = status.exit_code.map(|code| format!("the driver exited with {code}"));
+    let problem = Problem::new(format!("{} {ending}", status.id))
+        .all_evidence(exit.iter().chain(&status.reason))
+        .exit_code(code);
+    Err(if ending == "failed" {
+        problem.hint(format!("read its log with `ferro logs {}`", status.id))
+    } else {
+        problem
+    })
+}

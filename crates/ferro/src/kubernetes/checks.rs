@@ -1,0 +1,199 @@
+//! What the cluster can tell about a submit before it fails. A question that is not answered blocks nothing.
+
+use futures_util::future::join_all;
+use http::Method;
+use serde_json::{Value, json};
+use spark::checks::Finding;
+use spark::kubernetes::access::{self, Need, Rule};
+use spark::kubernetes::{
+    EXCLUDED_STEPS, Kind, NAMESPACE, Object, PLAIN_SECRETS, POD_NAME, Plan, SERVICE_ACCOUNT, quota,
+};
+use spark::{Job, Problem};
+
+use super::client::{Client, Fault};
+use super::create::is_over_quota;
+
+const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
+
+pub struct Checks<'a> {
+    client: &'a Client,
+    job: &'a Job,
+    plan: &'a Plan,
+    /// What the submitter may do. An authorizer other than RBAC may allow more.
+    rules: Vec<Rule>,
+    rules_are_complete: bool,
+}
+
+impl<'a> Checks<'a> {
+    /// One request, which settles the permissions of the usual submit. It also opens the connection
+    /// that the requests in parallel then share.
+    pub async fn start(client: &'a Client, job: &'a Job, plan: &'a Plan) -> Result<Self, Fault> {
+        let question = json!({"spec": {"namespace": plan.namespace}});
+        let status = match client
+            .try_once::<Value>(
+                Method::POST,
+                &format!("{REVIEWS}/selfsubjectrulesreviews"),
+                &question,
+            )
+            .await
+        {
+            Ok(mut review) => review.get_mut("status").map(Value::take).unwrap_or_default(),
+            Err(fault @ Fault::SignIn(_)) => return Err(fault),
+            Err(_) => Value::Null,
+        };
+        let rules = serde_json::from_value(status["resourceRules"].clone()).unwrap_or_default();
+        Ok(Self { client, job, plan, rules, rules_are_complete: status["incomplete"] != true })
+    }
+
+    /// The submitter's missing permissions, all at once.
+    pub async fn submitter(&self, waits: bool) -> Option<Finding> {
+        let mut doubtful = access::to_submit(self.plan, waits);
+        doubtful.retain(|need| !need.is_granted_by(&self.rules));
+        let missing =
+            self.denied(&format!("{REVIEWS}/selfsubjectaccessreviews"), json!({}), &doubtful).await;
+        if missing.is_empty() {
+            return None;
+        }
+        let namespace = &self.plan.namespace;
+        if self
+            .client
+            .find::<Value>(&format!("/api/v1/namespaces/{namespace}"))
+            .await
+            .is_ok_and(|found| found.is_none())
+        {
+            return Some(Finding::error("permissions", self.no_namespace()));
+        }
+        let user = self.user().await;
+        let problem = Problem::new(format!(
+            "{user} is forbidden to {} in the namespace {namespace}",
+            access::describe(&missing)
+        ))
+        .evidence(format!("signed in with {}", self.client.login().source))
+        .all_evidence(self.ways_around(&missing))
+        .hint(format!(
+            "have an administrator apply this:\n{}",
+            access::grant("spark-submitter", namespace, &missing, &user)
+        ));
+        Some(Finding::error("permissions", problem))
+    }
+
+    fn ways_around(&self, missing: &[Need]) -> Vec<String> {
+        let lacks = |kind: Kind| missing.iter().any(|need| need.resource == kind.plural());
+        let mut ways = Vec::new();
+        if lacks(Kind::Secret) && !self.plan.secret_settings.is_empty() {
+            ways.push(format!("a Secret is to hold {}", self.plan.secret_settings.join(", ")));
+            ways.push(format!(
+                "{PLAIN_SECRETS}=true puts that in a ConfigMap instead, in clear text"
+            ));
+        }
+        if lacks(Kind::NetworkPolicy) {
+            ways.push(format!("{EXCLUDED_STEPS}=org.apache.spark.deploy.k8s.features.NetworkPolicyFeatureStep leaves out the NetworkPolicy"));
+        }
+        ways
+    }
+
+    /// Only a warning: a driver that starts no executors needs no permission.
+    pub async fn driver(&self) -> Option<Finding> {
+        let (namespace, account) = (&self.plan.namespace, self.plan.driver_account.as_ref()?);
+        self.may(Need {
+            group: "authorization.k8s.io",
+            resource: "localsubjectaccessreviews",
+            verb: "create",
+        })?;
+        let path = format!("{REVIEWS}/namespaces/{namespace}/localsubjectaccessreviews");
+        let user = format!("system:serviceaccount:{namespace}:{account}");
+        let groups = [
+            "system:authenticated",
+            "system:serviceaccounts",
+            &format!("system:serviceaccounts:{namespace}"),
+        ];
+        let who = json!({"user": user, "groups": groups});
+        if self.denied(&path, who.clone(), &access::to_start_executors()).await.is_empty() {
+            return None;
+        }
+        let missing = self.denied(&path, who, &access::to_drive()).await;
+        let grant = access::grant("spark-driver", namespace, &missing, &user);
+        let problem = Problem::new(format!(
+            "the driver's service account `{account}` may not start executors"
+        ))
+        .evidence(format!("it may not {}", access::describe(&missing)))
+        .hint(format!("name another with {SERVICE_ACCOUNT}, or apply this:\n{grant}"));
+        Some(Finding::warning("driver-permissions", problem))
+    }
+
+    /// Asked before the driver is created, so that it is not counted twice.
+    pub async fn quota(&self) -> Option<Finding> {
+        self.plan.driver_account.as_ref()?;
+        self.may(Need { group: "", resource: "resourcequotas", verb: "list" })?;
+        let path =
+            format!("/api/v1/namespaces/{}/resourcequotas?resourceVersion=0", self.plan.namespace);
+        let mut list: Value = self.client.try_once(Method::GET, &path, &Value::Null).await.ok()?;
+        let quotas: Vec<_> = serde_json::from_value(list.get_mut("items")?.take()).ok()?;
+        Some(Finding::warning("quota", quota::check(&quotas, self.job, self.plan).ok()??))
+    }
+
+    /// Spares a question that would be refused.
+    fn may(&self, need: Need) -> Option<()> {
+        (!self.rules_are_complete || need.is_granted_by(&self.rules)).then_some(())
+    }
+
+    async fn denied(&self, path: &str, who: Value, needs: &[Need]) -> Vec<Need> {
+        let is_denied = async |need: &Need| {
+            let mut review = json!({"spec": who});
+            review["spec"]["resourceAttributes"] = need.attributes(&self.plan.namespace);
+            let answer = self.client.try_once::<Value>(Method::POST, path, &review).await;
+            answer.is_ok_and(|review| {
+                review["status"]["allowed"] == false
+                    && review["status"]["evaluationError"].is_null()
+            })
+        };
+        let answers = join_all(needs.iter().map(&is_denied)).await;
+        needs
+            .iter()
+            .zip(answers)
+            .filter_map(|(need, is_denied)| is_denied.then_some(*need))
+            .collect()
+    }
+
+    async fn user(&self) -> String {
+        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let review: Value =
+            self.client.try_once(Method::POST, path, &json!({})).await.unwrap_or_default();
+        review["status"]["userInfo"]["username"].as_str().unwrap_or("the submitter").to_owned()
+    }
+
+    fn no_namespace(&self) -> Problem {
+        let namespace = &self.plan.namespace;
+        Problem::new(format!("the namespace {namespace} does not exist"))
+            .all_evidence(self.job.conf.setting(NAMESPACE))
+            .hint(format!("correct {NAMESPACE}, or run `kubectl create namespace {namespace}`"))
+    }
+
+    /// The API server itself tells of a missing namespace or account, or a full quota, at no cost
+    /// to a submit that has none of these faults.
+    pub fn explain(&self, object: &Object, fault: &Fault) -> Problem {
+        let (conf, namespace) = (&self.job.conf, &self.plan.namespace);
+        let problem = self.client.problem(&format!("cannot create {object}"), fault);
+        let Fault::Refused { reason, message, .. } = fault else { return problem };
+        if fault.is_missing_object() && message.starts_with("namespaces") {
+            self.no_namespace()
+        } else if message.contains("error looking up service account") {
+            let hint = format!(
+                "correct {SERVICE_ACCOUNT}, or create the account with `kubectl -n {namespace} create serviceaccount`"
+            );
+            problem.all_evidence(conf.setting(SERVICE_ACCOUNT)).hint(hint)
+        } else if message.contains("must specify limits.cpu") {
+            problem.hint(
+                "set spark.kubernetes.driver.limit.cores and spark.kubernetes.executor.limit.cores",
+            )
+        } else if is_over_quota(fault) {
+            problem.hint(format!("ask for less, or wait for other jobs to end: `kubectl -n {namespace} describe quota` shows the use"))
+        } else if reason == "AlreadyExists" {
+            problem
+                .all_evidence(conf.setting(POD_NAME))
+                .hint("choose another name, or delete the earlier pod")
+        } else {
+            problem
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! `ferro submit` and `ferro wait` as a terminal sees them.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use spark::app::{AppStatus, State};
+use spark::kubernetes::{Kind, Pod};
+use spark::{Conf, Problem};
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::timeout;
+
+use super::client::Client;
+use super::display::Display;
+use super::sign_in::Login;
+use super::submit::Submit;
+use super::wait::{self, Seen};
+use super::{Cancel, Event, prepare};
+use crate::cluster;
+use crate::submission::Submission;
+
+const START_TIMEOUT: &str = "spark.ferro.startTimeout";
+
+pub fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
+}
+
+pub fn run(mut submission: Submission) -> Result<ExitCode> {
+    let plan = prepare(&mut submission)?;
+    submission.report_findings()?;
+    let (job, env) = (&submission.job, &submission.site.env);
+    let waits = job.conf.boolean("spark.kubernetes.submission.waitAppCompletion", true)?;
+    let limit =
+        job.conf.duration(START_TIMEOUT, Duration::from_secs(1))?.filter(|limit| !limit.is_zero());
+    let runtime = runtime()?;
+    let result = runtime.block_on(async {
+        let client = Client::connect(Login::load(&job.conf, env)?).await?;
+        let (watcher, mut signals) = (Watcher::new(&client, &job.conf)?, Signals::catch()?);
+        let (cancel, report) = (&Cancel::new(), &|event: Event| watcher.display.show(event));
+        let submit = Submit {
+            client: &client,
+            job,
+            env,
+            plan: &plan,
+            waits: waits || limit.is_some(),
+            cancel,
+            report,
+        };
+        let pod = signals.cancelling(cancel, submit.run()).await?;
+        cluster::remember(env, &submit.app(&pod));
+        watcher.display.submitted(&plan.app_name, &pod, waits);
+        if submit.waits {
+            let goal = if waits { Goal::End } else { Goal::Start };
+            let status = signals
+                .detaching(&pod, watcher.follow(&plan.app_name, pod.clone(), goal, limit))
+                .await?;
+            if status.state.is_final() {
+                cluster::conclude(&status)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    });
+    // A plugin or a copy that a signal overtook may still be running.
+    runtime.shutdown_background();
+    result
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Start,
+    End,
+}
+
+pub struct Watcher<'a> {
+    client: &'a Client,
+    pub display: Display,
+    interval: Duration,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(client: &'a Client, conf: &Conf) -> Result<Self> {
+        let interval =
+            conf.duration("spark.kubernetes.report.interval", Duration::from_millis(1))?;
+        let interval =
+            interval.filter(|interval| !interval.is_zero()).unwrap_or(Duration::from_secs(1));
+        Ok(Self { client, display: Display::new(), interval })
+    }
+
+    /// A driver that has not started within `limit` is deleted.
+    pub async fn follow(
+        &self,
+        name: &str,
+        pod: Pod,
+        goal: Goal,
+        limit: Option<Duration>,
+    ) -> Result<AppStatus> {
+        let seen = tokio::select! {
+            seen = self.reach(pod, goal, limit) => seen?,
+            never = self.display.keep_alive(self.interval) => never,
+        };
+        let (status, pod) = match seen {
+            Seen::Reached(pod) => (pod.app_status(), pod),
+            Seen::Deleted(pod) => (pod.status_when_deleted(), pod),
+        };
+        if status.state.is_final() {
+            self.display.finished(name, &pod, status.state == State::Succeeded);
+        }
+        Ok(status)
+    }
+
+    async fn reach(&self, pod: Pod, goal: Goal, limit: Option<Duration>) -> Result<Seen> {
+        let report = &|event: Event| self.display.show(event);
+        let lost =
+            |fault| self.client.problem("cannot follow the driver", &fault).hint(way_back(&pod));
+        let starting = timeout(
+            limit.unwrap_or(Duration::MAX),
+            wait::until_started(self.client, pod.clone(), report),
+        );
+        let seen = match starting.await {
+            Ok(seen) => seen.map_err(lost)?,
+            Err(_) => self.withdraw(&pod).await?,
+        };
+        match seen {
+            Seen::Reached(pod) if goal == Goal::End => {
+                Ok(wait::until(self.client, pod, |pod| pod.state().is_final(), report)
+                    .await
+                    .map_err(lost)?)
+            }
+            seen => Ok(seen),
+        }
+    }
+
+    /// Deletes a driver that is late, unless it has started unseen.
+    async fn withdraw(&self, pod: &Pod) -> Result<Seen> {
+        let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
+        let stuck = |fault| {
+            self.client
+                .problem("the driver is late, and cannot be deleted", &fault)
+                .hint(way_back(pod))
+        };
+        let now = self.client.find::<Pod>(&path).await.map_err(stuck)?;
+        let Some(now) = now.filter(|now| now.metadata.uid == pod.metadata.uid) else {
+            return Ok(Seen::Deleted(pod.clone()));
+        };
+        if now.has_started() || now.state().is_final() {
+            return Ok(Seen::Reached(now));
+        }
+        self.client
+            .delete(&path, &json!({"preconditions": {"uid": pod.metadata.uid}}))
+            .await
+            .map_err(stuck)?;
+        bail!(
+            Problem::new(format!(
+                "the driver did not start within {START_TIMEOUT}, so it was deleted"
+            ))
+            .all_evidence(now.obstacle())
+        )
+    }
+}
+
+fn way_back(pod: &Pod) -> String {
+    let id = pod.submission_id();
+    format!("the job goes on: follow it with `ferro wait {id}`, or stop it with `ferro kill {id}`")
+}
+
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+    /// The exit code for a signal that came too late to undo the submit.
+    late: Option<u8>,
+}
+
+impl Signals {
+    pub fn catch() -> std::io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            late: None,
+        })
+    }
+
+    /// Gives the exit code that a shell would.
+    async fn next(&mut self) -> u8 {
+        if let Some(code) = self.late.take() {
+            return code;
+        }
+        tokio::select! {
+            _ = self.interrupt.recv() => 130,
+            _ = self.terminate.recv() => 143,
+        }
+    }
+
+    /// A signal tells the work to undo itself. A second one does not wait for that.
+    async fn cancelling<T>(
+        &mut self,
+        cancel: &Cancel,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        let code = tokio::select! {
+            result = &mut work => return result,
+            code = self.next() => code,
+        };
+        cancel.cancel();
+        let result = tokio::select! {
+            result = work => result,
+            code = self.next() => bail!(Problem::new("interrupted again, so objects may be left").exit_code(code)),
+        };
+        self.late = Some(code);
+        result.map_err(|error| {
+            error.downcast().map_or_else(|other| other, |it: Problem| it.exit_code(code).into())
+        })
+    }
+
+    /// A signal ends the waiting, and not the job.
+    pub async fn detaching<T>(
+        &mut self,
+        pod: &Pod,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        tokio::select! {
+            result = work => result,
+            code = self.next() => bail!(Problem::new("stopped waiting").hint(way_back(pod)).exit_code(code)),
+        }
+    }
+}

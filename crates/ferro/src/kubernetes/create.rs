@@ -1,0 +1,199 @@
+//! Creates a plan's objects, all or none: first what the pod mounts, then the pod, then the rest.
+
+use std::time::Duration;
+
+use futures_util::future::{join, join_all};
+use http::{Method, StatusCode};
+use serde_json::{Value, json};
+use spark::kubernetes::{Kind, Object, Plan, Pod, names::APP_ID_LABEL};
+use tokio::time::sleep;
+
+use super::Cancel;
+use super::client::{Client, Fault};
+
+/// Marks what is created before the pod, which tells a submit's own objects from others'.
+const MARK: &str = "ferro/application";
+/// How long requests under way may take after a signal. One that is cut off may still be carried out.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub enum Cause {
+    Cancelled,
+    Refused { object: Box<Object>, fault: Fault },
+}
+
+pub struct Failure {
+    pub cause: Cause,
+    /// What may have been created and could not be removed.
+    pub left: Vec<String>,
+}
+
+pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod, Box<Failure>> {
+    let mut creation = Creation { client, plan, cancel, sent: Vec::new() };
+    let overdue = async {
+        cancel.cancelled().await;
+        sleep(GRACE).await;
+    };
+    let result = tokio::select! {
+        result = creation.run() => result,
+        () = overdue => Err(Cause::Cancelled),
+    };
+    match result {
+        Ok(pod) => Ok(pod),
+        Err(cause) => Err(Box::new(Failure { cause, left: creation.undo().await })),
+    }
+}
+
+struct Creation<'a> {
+    client: &'a Client,
+    plan: &'a Plan,
+    cancel: &'a Cancel,
+    /// What may exist because of this submit.
+    sent: Vec<&'a Object>,
+}
+
+impl<'a> Creation<'a> {
+    async fn run(&mut self) -> Result<Pod, Cause> {
+        let plan = self.plan;
+        let (mounts, rest) = plan.around_pod();
+
+        self.begin(&mounts)?;
+        let mark = json!({MARK: plan.app_id});
+        let results =
+            join_all(mounts.iter().map(|mount| self.post(mount, "annotations", &mark))).await;
+        let mut owned = Vec::new();
+        for (mount, created) in mounts.iter().zip(self.settle(&mounts, results)?) {
+            owned.extend(created.map(|_| *mount));
+        }
+
+        self.begin(&[&plan.pod])?;
+        let result = self.post(&plan.pod, "annotations", &json!({})).await;
+        let pod = self.settle(&[&plan.pod], vec![result])?.pop().flatten().unwrap_or_default();
+        let pod: Pod = serde_json::from_value(pod)
+            .map_err(|error| refused(&plan.pod, Fault::NoAnswer(error.to_string())))?;
+
+        self.begin(&rest)?;
+        let (name, uid) = (&pod.metadata.name, &pod.metadata.uid);
+        let owners = json!([{"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid, "controller": true}]);
+        let posts =
+            join_all(rest.iter().map(|object| self.post(object, "ownerReferences", &owners)));
+        let (posts, patches) =
+            join(posts, join_all(owned.iter().map(|mount| self.adopt(mount, &owners)))).await;
+        self.settle(&rest, posts)?;
+        patches.into_iter().collect::<Result<(), _>>()?;
+        self.begin(&[])?;
+        Ok(pod)
+    }
+
+    fn begin(&mut self, objects: &[&'a Object]) -> Result<(), Cause> {
+        if self.cancel.is_cancelled() {
+            return Err(Cause::Cancelled);
+        }
+        self.sent.extend(objects);
+        Ok(())
+    }
+
+    /// Forgets the objects that were plainly turned down, and gives the first fault.
+    fn settle<T>(
+        &mut self,
+        objects: &[&Object],
+        results: Vec<Result<T, Fault>>,
+    ) -> Result<Vec<T>, Cause> {
+        for (object, result) in objects.iter().zip(&results) {
+            if result
+                .as_ref()
+                .is_err_and(|fault| matches!(fault, Fault::Refused { .. }) && !fault.is_transient())
+            {
+                self.sent.retain(|sent| !std::ptr::eq(*sent, *object));
+            }
+        }
+        objects
+            .iter()
+            .zip(results)
+            .map(|(object, result)| result.map_err(|fault| refused(object, fault)))
+            .collect()
+    }
+
+    /// Creates an object with more metadata. Gives `None` for a claim that was there before, which
+    /// is used as it is and outlives the job.
+    async fn post(
+        &self,
+        object: &Object,
+        field: &str,
+        more: &Value,
+    ) -> Result<Option<Value>, Fault> {
+        let mut body = object.body.clone();
+        match (&mut body["metadata"][field], more) {
+            (Value::Object(given), Value::Object(more)) => given.extend(more.clone()),
+            (slot, _) => *slot = more.clone(),
+        }
+        let namespace = &self.plan.namespace;
+        let conflict =
+            match self.client.call(Method::POST, &object.kind.path(namespace), &body).await {
+                Err(fault) if fault.is(StatusCode::CONFLICT) || is_over_quota(&fault) => fault,
+                result => return result.map(Some),
+            };
+        // The reply to an earlier attempt may have been lost. Quota is checked before the name, so
+        // the object that fills it may be this very one.
+        if !has_chosen_name(object) && conflict.is(StatusCode::CONFLICT) {
+            return Ok(Some(body));
+        }
+        match self.client.find::<Value>(&object.path(namespace)).await {
+            Ok(Some(found)) if self.is_ours(&found) => Ok(Some(found)),
+            Ok(Some(_)) if object.kind == Kind::PersistentVolumeClaim => Ok(None),
+            Err(fault) if fault.is_transient() => Err(fault),
+            _ => Err(conflict),
+        }
+    }
+
+    fn is_ours(&self, found: &Value) -> bool {
+        let metadata = &found["metadata"];
+        metadata["labels"][APP_ID_LABEL] == *self.plan.app_id
+            || metadata["annotations"][MARK] == *self.plan.app_id
+    }
+
+    async fn adopt(&self, mount: &Object, owners: &Value) -> Result<(), Cause> {
+        let patch = json!({"metadata": {"ownerReferences": owners}});
+        let reply = self
+            .client
+            .call::<Value>(Method::PATCH, &mount.path(&self.plan.namespace), &patch)
+            .await;
+        reply.map(drop).map_err(|fault| refused(mount, fault))
+    }
+
+    async fn undo(&self) -> Vec<String> {
+        let results = join_all(self.sent.iter().map(|object| self.remove(object))).await;
+        let failed = self
+            .sent
+            .iter()
+            .zip(results)
+            .filter_map(|(object, result)| Some((object, result.err()?)));
+        failed.map(|(object, fault)| format!("{object}: {fault}")).collect()
+    }
+
+    async fn remove(&self, object: &Object) -> Result<(), Fault> {
+        let path = object.path(&self.plan.namespace);
+        let mut options = json!({"propagationPolicy": "Background"});
+        if has_chosen_name(object) {
+            match self.client.find::<Value>(&path).await? {
+                Some(found) if self.is_ours(&found) => {
+                    options["preconditions"] = json!({"uid": found["metadata"]["uid"]})
+                }
+                _ => return Ok(()),
+            }
+        }
+        self.client.delete(&path, &options).await
+    }
+}
+
+/// Whether the user may have chosen the name, so that another's object can bear it.
+fn has_chosen_name(object: &Object) -> bool {
+    matches!(object.kind, Kind::Pod | Kind::PersistentVolumeClaim)
+}
+
+pub fn is_over_quota(fault: &Fault) -> bool {
+    matches!(fault, Fault::Refused { message, .. } if message.contains("exceeded quota"))
+}
+
+fn refused(object: &Object, fault: Fault) -> Cause {
+    Cause::Refused { object: Box::new(object.clone()), fault }
+}

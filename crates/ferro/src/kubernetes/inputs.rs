@@ -1,0 +1,104 @@
+//! Reads what the plan needs from this machine.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use spark::kubernetes::inputs::{self, File, Inputs, SIZE_LIMIT};
+use spark::kubernetes::names::Ids;
+use spark::{Env, Job, Origin, Resource};
+
+use crate::site::{LocalDisk, Site};
+
+pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
+    let env = &site.env;
+    let now = jiff::Timestamp::now().as_millisecond();
+    let mut conf = job.driver_conf(&LocalDisk);
+    conf.set_if_missing("spark.app.submitTime", now.to_string(), Origin::Derived("the clock"));
+    let named = |(key, place)| match read_named(&Resource::resolve(place, &LocalDisk)) {
+        Ok(file) => Ok((key, file)),
+        Err(error) => Err(conf.invalid(key, &format!("{error:#}"))),
+    };
+    let tokens = env.get("HADOOP_TOKEN_FILE_LOCATION").map(|path| read_file(Path::new(path)));
+    let mut random = [[0; 16]; 2];
+    getrandom::fill(random.as_flattened_mut()).map_err(anyhow::Error::msg)?;
+    Ok(Inputs {
+        files: inputs::named_files(&conf).map(named).collect::<Result<_, _>>()?,
+        conf_files: read_folder(&site.conf_dir(), inputs::travels)?,
+        hadoop_files: env
+            .get("HADOOP_CONF_DIR")
+            .map(|folder| read_folder(folder, |_| true))
+            .transpose()?,
+        delegation_tokens: tokens
+            .transpose()
+            .context("HADOOP_TOKEN_FILE_LOCATION")?
+            .map(|file| file.bytes),
+        ids: Ids::new(random.map(u128::from_ne_bytes), now),
+        user: env.get("HADOOP_USER_NAME").map_or_else(system_user, str::to_owned),
+        spark_version: site.spark.version.to_string(),
+        env: env.clone(),
+        conf,
+    })
+}
+
+/// Whether a file that a setting names can be read from this kind of file system.
+pub fn supports(scheme: &str) -> bool {
+    matches!(scheme, "file" | "local")
+}
+
+/// Whether stock would fetch delegation tokens with the user's Kerberos ticket.
+pub fn wants_tokens(job: &Job, env: &Env) -> bool {
+    let brings_own = ["spark.kerberos.keytab", "spark.kubernetes.kerberos.tokenSecret.name"]
+        .iter()
+        .any(|key| job.conf.get(key).is_some());
+    let site = env
+        .get("HADOOP_CONF_DIR")
+        .and_then(|folder| fs::read_to_string(format!("{folder}/core-site.xml")).ok());
+    let mut texts = job
+        .conf
+        .get("spark.hadoop.hadoop.security.authentication")
+        .into_iter()
+        .chain(site.as_deref());
+    !brings_own
+        && texts.any(|text| {
+            text.split(['<', '>']).any(|word| word.trim().eq_ignore_ascii_case("kerberos"))
+        })
+}
+
+fn system_user() -> String {
+    uzers::get_current_username().map_or_else(
+        || uzers::get_current_uid().to_string(),
+        |name| name.to_string_lossy().into_owned(),
+    )
+}
+
+fn read_named(place: &Resource) -> Result<File> {
+    // To stock, `local:` in these settings means this machine.
+    let file = read_file(Path::new(&place.path()))?;
+    anyhow::ensure!(
+        file.bytes.len() as u64 <= SIZE_LIMIT,
+        "the file is larger than the 1 MiB that Kubernetes takes"
+    );
+    Ok(file)
+}
+
+fn read_file(path: &Path) -> Result<File> {
+    let mut bytes = Vec::new();
+    let result =
+        fs::File::open(path).and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes));
+    result.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(File { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes })
+}
+
+/// The files directly in a folder, which need not exist.
+fn read_folder(folder: &str, is_wanted: fn(&str) -> bool) -> Result<Vec<File>> {
+    if !Path::new(folder).is_dir() {
+        return Ok(Vec::new());
+    }
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot read {folder}"))?.flatten();
+    let paths = entries
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path());
+    paths.filter(|path| path.is_file()).map(|path| read_file(&path)).collect()
+}

@@ -1,0 +1,193 @@
+//! The logs of a driver and of its executors.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use jiff::Timestamp;
+use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL};
+use spark::kubernetes::{Kind, Pod};
+use tokio::time::sleep;
+
+use super::client::{Client, backoff, with_query};
+use crate::cluster::LogOptions;
+
+pub struct Logs<'a> {
+    pub client: &'a Client,
+    pub options: &'a LogOptions,
+    pub out: RefCell<&'a mut dyn Write>,
+}
+
+impl Logs<'_> {
+    pub async fn print(&self, driver: &Pod) -> Result<()> {
+        if !self.options.executors {
+            return self.copy(driver, "").await;
+        }
+        if self.options.follow {
+            return self.follow_all(driver).await;
+        }
+        self.copy(driver, "[driver] ").await?;
+        for executor in self.executors(driver).await? {
+            self.copy_executor(executor).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes in executors as they start, for as long as the driver runs.
+    async fn follow_all(&self, driver: &Pod) -> Result<()> {
+        let mut own = std::pin::pin!(self.copy(driver, "[driver] "));
+        let (mut copies, mut known) = (FuturesUnordered::new(), HashSet::new());
+        let look = |pause| async move {
+            sleep(pause).await;
+            self.executors(driver).await
+        };
+        let mut looking = Box::pin(look(Duration::ZERO));
+        loop {
+            tokio::select! {
+                result = &mut own => return result,
+                Some(result) = copies.next() => result?,
+                found = &mut looking => {
+                    let new = found?.into_iter().filter(|pod| known.insert(pod.metadata.uid.clone()));
+                    copies.extend(new.map(|executor| self.copy_executor(executor)));
+                    looking = Box::pin(look(Duration::from_secs(2)));
+                }
+            }
+        }
+    }
+
+    async fn executors(&self, driver: &Pod) -> Result<Vec<Pod>> {
+        let id = driver
+            .label(APP_ID_LABEL)
+            .context("the driver's pod has no application id to find executors by")?;
+        let selector = format!("{APP_ID_LABEL}={id},{ROLE_LABEL}=executor");
+        let path = Kind::Pod.path(&driver.metadata.namespace);
+        let pods: Vec<Pod> = match self.client.list(&path, &[("labelSelector", &selector)]).await {
+            Err(fault) if fault.is_transient() && self.options.follow => Vec::new(),
+            result => result.context("cannot list the executors")?,
+        };
+        Ok(pods.into_iter().filter(Pod::has_started).collect())
+    }
+
+    async fn copy_executor(&self, pod: Pod) -> Result<()> {
+        let prefix =
+            format!("[executor {}] ", pod.label(EXECUTOR_ID_LABEL).unwrap_or(&pod.metadata.name));
+        match self.copy(&pod, &prefix).await {
+            // Executors come and go.
+            Err(error)
+                if error.downcast_ref().is_some_and(super::client::Fault::is_missing_object) =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// A followed log is cut by proxies, kubelets and restarts, so it resumes by its timestamps.
+    async fn copy(&self, pod: &Pod, prefix: &str) -> Result<()> {
+        let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
+        let (mut position, mut has_ended) = (Position::default(), pod.state().is_final());
+        for cuts in 1.. {
+            let result = self.copy_once(pod, &path, prefix, &mut position).await;
+            let is_cut = result.as_ref().is_err_and(|error| {
+                error.downcast_ref().is_some_and(super::client::Fault::is_transient)
+            });
+            if !self.options.follow
+                || (result.is_err() && !is_cut)
+                || (has_ended && (!is_cut || cuts > 8))
+            {
+                return result
+                    .with_context(|| format!("cannot read the log of {}", pod.submission_id()));
+            }
+            sleep(backoff(cuts)).await;
+            match self.client.find::<Pod>(&path).await {
+                Ok(Some(now)) if now.metadata.uid == pod.metadata.uid => {
+                    has_ended = now.state().is_final()
+                }
+                Ok(_) => break,
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn copy_once(
+        &self,
+        pod: &Pod,
+        path: &str,
+        prefix: &str,
+        position: &mut Position,
+    ) -> Result<()> {
+        let since = position.rewind();
+        let tail = self.options.tail.filter(|_| since.is_none());
+        let query = [
+            ("container", pod.spark_container()),
+            ("timestamps", "true"),
+            ("follow", if self.options.follow { "true" } else { "" }),
+            ("sinceTime", &since.map(|time| format!("{time:.0}")).unwrap_or_default()),
+            ("tailLines", &tail.map(|lines| lines.to_string()).unwrap_or_default()),
+        ];
+        let mut lines = self.client.lines(&with_query(&format!("{path}/log"), &query)).await?;
+        while let Some(line) = lines.next().await? {
+            if let Some(text) = position.admit(line) {
+                self.out.borrow_mut().write_all(&[prefix.as_bytes(), text].concat())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How far a log was printed: the last timestamp, and how many lines bore it.
+#[derive(Default)]
+struct Position {
+    time: Option<Timestamp>,
+    lines_then: usize,
+    /// While a resumed log repeats itself, how many more lines with that timestamp to drop.
+    repeats: usize,
+}
+
+impl Position {
+    fn rewind(&mut self) -> Option<Timestamp> {
+        self.repeats = self.lines_then;
+        self.time
+    }
+
+    /// The line without its timestamp, unless it was printed before.
+    fn admit<'l>(&mut self, line: &'l [u8]) -> Option<&'l [u8]> {
+        let stamped = line.iter().position(|byte| *byte == b' ').and_then(|at| {
+            Some((str::from_utf8(&line[..at]).ok()?.parse::<Timestamp>().ok()?, &line[at + 1..]))
+        });
+        let Some((time, text)) = stamped else { return Some(line) };
+        let is_same = Some(time) == self.time;
+        if self.repeats > 0 && Some(time) <= self.time {
+            self.repeats -= usize::from(is_same);
+            return None;
+        }
+        (self.time, self.lines_then, self.repeats) =
+            (Some(time), if is_same { self.lines_then + 1 } else { 1 }, 0);
+        Some(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resumed_log_repeats_nothing_and_loses_nothing() {
+        let log = ["01.1Z a", "01.2Z b", "01.2Z c", "01.2Z d", "02.0Z e"]
+            .map(|end| format!("2026-01-01T00:00:{end}"));
+        for cut in 0..=log.len() {
+            let (mut position, mut printed) = (Position::default(), Vec::<u8>::new());
+            for lines in [&log[..cut], &log[..]] {
+                position.rewind();
+                printed.extend(
+                    lines.iter().filter_map(|line| position.admit(line.as_bytes())).flatten(),
+                );
+            }
+            assert_eq!(printed, b"abcde");
+        }
+    }
+}

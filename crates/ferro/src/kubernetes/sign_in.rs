@@ -1,0 +1,298 @@
+//! Who ferro is to the API server: the kubeconfig or the pod's own account, then Spark's settings on
+//! top (`SparkKubernetesClientFactory`).
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{Client as HttpClient, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::ConfigExt;
+use kube::config::{
+    AuthInfo, Cluster, Config, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
+};
+use spark::{Conf, Env, Problem, Redactor};
+use tower::{BoxError, ServiceBuilder};
+use url::{Host, Url};
+
+use super::plugin;
+
+const CONTEXT: &str = "spark.kubernetes.context";
+const SUBMISSION: &str = "spark.kubernetes.authenticate.submission";
+const TRUST_ALL: &str = "spark.kubernetes.trust.certificates";
+const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+#[derive(Clone, Default)]
+pub struct Login {
+    pub server: String,
+    /// The kubeconfig's context, if one is in use.
+    pub context: Option<String>,
+    /// The context's own server, where the master names another.
+    pub other_server: Option<String>,
+    /// The context's namespace, or the pod's.
+    pub namespace: Option<String>,
+    /// Where the credentials come from, in words.
+    pub source: String,
+    pub request_timeout: Duration,
+    connect_timeout: Duration,
+    cluster: Cluster,
+    user: AuthInfo,
+}
+
+impl Login {
+    /// Without a master, the server is the kubeconfig's, or the pod's own.
+    pub fn load(conf: &Conf, env: &Env) -> Result<Self> {
+        let mut login = match Self::from_kubeconfig(conf, env)? {
+            Some(login) => login,
+            None => Self::in_pod(env)
+                .unwrap_or_else(|| Self { source: "no credentials".into(), ..Self::default() }),
+        };
+        if let Some(master) =
+            conf.get("spark.master").and_then(|master| master.strip_prefix("k8s://"))
+        {
+            login.aim_at(master);
+        }
+        login.server = login.cluster.server.clone().ok_or_else(|| {
+            Problem::new("no cluster is named")
+                .hint("pass --master, or select a context in your kubeconfig")
+        })?;
+        login.apply(conf)?;
+        Ok(login)
+    }
+
+    fn from_kubeconfig(conf: &Conf, env: &Env) -> Result<Option<Self>> {
+        let mut all = Kubeconfig::default();
+        for path in kubeconfig_paths(env).iter().filter(|path| path.exists()) {
+            all = all.merge(read_kubeconfig(path)?)?;
+        }
+        let chosen = conf.get(CONTEXT).filter(|name| !name.is_empty());
+        let Some(name) = chosen.or(all.current_context.as_deref()) else { return Ok(None) };
+        let Some(context) =
+            all.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.as_ref())
+        else {
+            let names: Vec<_> = all.contexts.iter().map(|context| context.name.as_str()).collect();
+            let why = format!("the kubeconfig has no such context; it has [{}]", names.join(", "));
+            return if chosen.is_some() {
+                Err(conf.invalid(CONTEXT, &why).into())
+            } else {
+                Ok(None)
+            };
+        };
+        let cluster = all.clusters.iter().find(|it| it.name == context.cluster);
+        let user = all.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+        Ok(Some(Self {
+            source: format!(
+                "the user `{}` of the kubeconfig's context `{name}`",
+                context.user.as_deref().unwrap_or_default()
+            ),
+            context: Some(name.to_owned()),
+            namespace: context.namespace.clone(),
+            cluster: cluster.and_then(|it| it.cluster.clone()).unwrap_or_default(),
+            user: user.and_then(|it| it.auth_info.clone()).unwrap_or_default(),
+            ..Self::default()
+        }))
+    }
+
+    fn in_pod(env: &Env) -> Option<Self> {
+        let (host, port) =
+            env.get("KUBERNETES_SERVICE_HOST").zip(env.get("KUBERNETES_SERVICE_PORT"))?;
+        let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
+        let mut login = Self { source: "this pod's service account".into(), ..Self::default() };
+        login.namespace = Some(std::fs::read_to_string(format!("{POD_ACCOUNT}/namespace")).ok()?);
+        login.cluster.server = Some(format!("https://{host}:{port}"));
+        login.cluster.certificate_authority = Some(format!("{POD_ACCOUNT}/ca.crt"));
+        login.user.token_file = Some(format!("{POD_ACCOUNT}/token"));
+        Some(login)
+    }
+
+    fn aim_at(&mut self, master: &str) {
+        let server =
+            if master.contains("://") { master.to_owned() } else { format!("https://{master}") };
+        let own = self.cluster.server.replace(server.clone());
+        self.other_server = own.filter(|own| Url::parse(own).ok() != Url::parse(&server).ok());
+        // As with kubectl, credentials for one server do not travel to another in the clear.
+        if self.other_server.is_some() && !server.starts_with("https:") {
+            (self.user, self.source) = (AuthInfo::default(), "no credentials".into());
+        }
+    }
+
+    fn apply(&mut self, conf: &Conf) -> Result<()> {
+        let setting = |ending: &str| conf.get(&format!("{SUBMISSION}.{ending}")).map(str::to_owned);
+        let (token, token_file) = (setting("oauthToken"), setting("oauthTokenFile"));
+        if token.is_some() && token_file.is_some() {
+            return Err(conf
+                .invalid(&format!("{SUBMISSION}.oauthTokenFile"), "`oauthToken` is set too")
+                .into());
+        }
+        let (certificate, key) = (setting("clientCertFile"), setting("clientKeyFile"));
+        // The server would go by the kubeconfig's certificate, and not by the token that was asked for.
+        if token.is_some() || token_file.is_some() || certificate.is_some() {
+            self.source = format!("{SUBMISSION}.*");
+            self.user = AuthInfo::default();
+            (self.user.token, self.user.token_file) =
+                (token.map(|token| token.trim().into()), token_file);
+            (self.user.client_certificate, self.user.client_key) = (certificate, key);
+        }
+        if let Some(authority) = setting("caCertFile") {
+            (self.cluster.certificate_authority, self.cluster.certificate_authority_data) =
+                (Some(authority), None);
+        }
+        if conf.boolean(TRUST_ALL, false)? {
+            self.cluster.insecure_skip_tls_verify = Some(true);
+        }
+        let millis = |key| {
+            conf.number(key).map(|given| match given.unwrap_or(10_000) {
+                0 => Duration::from_secs(24 * 3600),
+                millis => Duration::from_millis(millis),
+            })
+        };
+        self.request_timeout = millis("spark.kubernetes.submission.requestTimeout")?;
+        self.connect_timeout = millis("spark.kubernetes.submission.connectionTimeout")?;
+        Ok(())
+    }
+
+    /// The settings with which a later command reaches the same cluster: paths, never a token.
+    pub fn settings(&self, conf: &Conf) -> Vec<(String, String)> {
+        let mut settings =
+            vec![("spark.master".to_owned(), format!("k8s://{}", Redactor::urls(&self.server)))];
+        settings.extend(self.context.clone().map(|name| (CONTEXT.to_owned(), name)));
+        settings.extend(conf.get(TRUST_ALL).map(|value| (TRUST_ALL.to_owned(), value.to_owned())));
+        for key in ["caCertFile", "clientCertFile", "clientKeyFile", "oauthTokenFile"]
+            .map(|it| format!("{SUBMISSION}.{it}"))
+        {
+            let path = conf.get(&key).and_then(|path| std::path::absolute(path).ok());
+            settings.extend(path.map(|path| (key, path.display().to_string())));
+        }
+        settings
+    }
+
+    /// Gets fresh credentials: a token file is read again, and a plugin run again.
+    pub async fn session(&self) -> Result<kube::Client> {
+        fetch::install_crypto();
+        let mut config =
+            self.config().with_context(|| format!("cannot sign in with {}", self.source))?;
+        if config.auth_info.exec.is_some() {
+            let mut user = config.auth_info;
+            config.auth_info =
+                tokio::task::spawn_blocking(|| plugin::resolve(&mut user).map(|()| user)).await??;
+        }
+        let client = if config.proxy_url.is_some() {
+            config.try_into().map_err(Into::into)
+        } else {
+            multiplexed(&config)
+        };
+        client.with_context(|| format!("cannot sign in with {}", self.source))
+    }
+
+    fn config(&self) -> Result<Config> {
+        let url =
+            Url::parse(&self.server).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.with_context(|| {
+            format!("`{}` is not an http or https URL", Redactor::urls(&self.server))
+        })?;
+        let mut config = Config::try_from(self.as_kubeconfig())?;
+        (config.connect_timeout, config.default_retry) = (Some(self.connect_timeout), false);
+        let is_plain = url.scheme() == "http";
+        if is_plain || config.accept_invalid_certs {
+            // Spares reading the system's roots.
+            config.root_cert = Some(Vec::new());
+        }
+        // As in kubectl, HTTPS_PROXY is for https, and not for this machine.
+        if self.cluster.proxy_url.is_none() && (is_plain || is_loopback(&url)) {
+            config.proxy_url = None;
+        }
+        if let Some(path) = config.auth_info.token_file.take() {
+            let text = std::fs::read_to_string(&path)
+                .with_context(|| format!("cannot read the token in {path}"))?;
+            config.auth_info.token = Some(text.trim_start_matches('\u{feff}').trim().into());
+        }
+        Ok(config)
+    }
+
+    fn as_kubeconfig(&self) -> Kubeconfig {
+        let name = || "ferro".to_owned();
+        let context =
+            kube::config::Context { cluster: name(), user: Some(name()), ..Default::default() };
+        Kubeconfig {
+            clusters: vec![NamedCluster {
+                name: name(),
+                cluster: Some(self.cluster.clone()),
+                ..Default::default()
+            }],
+            auth_infos: vec![NamedAuthInfo {
+                name: name(),
+                auth_info: Some(self.user.clone()),
+                ..Default::default()
+            }],
+            contexts: vec![NamedContext {
+                name: name(),
+                context: Some(context),
+                ..Default::default()
+            }],
+            current_context: Some(name()),
+            ..Default::default()
+        }
+    }
+}
+
+fn kubeconfig_paths(env: &Env) -> Vec<PathBuf> {
+    match env.get("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(list).collect(),
+        None => {
+            env.get("HOME").map(|home| Path::new(home).join(".kube/config")).into_iter().collect()
+        }
+    }
+}
+
+fn read_kubeconfig(path: &Path) -> Result<Kubeconfig> {
+    Kubeconfig::read_from(path).map_err(|error| {
+        let why = match error {
+            // The parser quotes the lines around a fault, and those may hold a token.
+            kube::config::KubeconfigError::Parse(error) => {
+                format!(
+                    "it is not valid at line {}",
+                    error.location().map_or(1, |place| place.line())
+                )
+            }
+            other => other.to_string(),
+        };
+        anyhow::anyhow!("cannot read the kubeconfig {}: {why}", path.display())
+    })
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}
+
+/// `kube`'s own client speaks HTTP/1.1, where each request in parallel costs a TLS handshake.
+fn multiplexed(config: &Config) -> Result<kube::Client> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let mut tls = HttpsConnectorBuilder::new()
+        .with_tls_config(config.rustls_client_config()?)
+        .https_or_http();
+    if let Some(name) = config.tls_server_name.clone() {
+        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+    }
+    // Without pings, a connection that died in silence would swallow every later request.
+    let http = HttpClient::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(Duration::from_secs(15))
+        .http2_keep_alive_timeout(Duration::from_secs(10))
+        .http2_keep_alive_while_idle(true)
+        .build(tls.enable_all_versions().wrap_connector(tcp));
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(kube::Client::new(service, ""))
+}

@@ -1,0 +1,111 @@
+//! One submit: check, upload, create. It prints nothing and handles no signal.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::join;
+use spark::app::{AppRef, Manager};
+use spark::checks::Finding;
+use spark::kubernetes::{NAMESPACE, Plan, Pod};
+use spark::{Env, Job, Problem};
+use tokio::time::timeout;
+
+use super::checks::Checks;
+use super::client::Client;
+use super::create::{self, Cause, Failure};
+use super::{Cancel, Event, Report, upload};
+
+/// How long a check that can only warn may hold up a submit.
+const ADVICE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Submit<'a> {
+    pub client: &'a Client,
+    pub job: &'a Job,
+    pub env: &'a Env,
+    pub plan: &'a Plan,
+    /// Whether the caller will follow the pod, which takes more permissions.
+    pub waits: bool,
+    pub cancel: &'a Cancel,
+    pub report: Report<'a>,
+}
+
+impl Submit<'_> {
+    /// After an error nothing is left, or the error says what is.
+    pub async fn run(&self) -> Result<Pod> {
+        let checks = self.unless_cancelled(self.check()).await?;
+        let uploads = &self.plan.uploads;
+        if let Err(error) = self.unless_cancelled(upload::upload(uploads, self.job, self.env)).await
+        {
+            upload::discard(uploads, self.job, self.env).await;
+            return Err(error);
+        }
+        let advice = timeout(ADVICE_PATIENCE, join(checks.driver(), checks.quota()));
+        let (advice, created) =
+            join(advice, create::create(self.client, self.plan, self.cancel)).await;
+        let pod = match created {
+            Ok(pod) => pod,
+            Err(failure) => return Err(self.give_up(&checks, *failure).await),
+        };
+        let (driver, quota) = advice.unwrap_or_default();
+        for finding in driver.iter().chain(&quota).filter(|finding| self.counts(finding)) {
+            (self.report)(Event::Finding(finding));
+        }
+        Ok(pod)
+    }
+
+    pub fn app(&self, pod: &Pod) -> AppRef {
+        let namespace = (NAMESPACE.to_owned(), self.plan.namespace.clone());
+        AppRef {
+            spark_id: Some(self.plan.app_id.clone()),
+            name: self.plan.app_name.clone(),
+            settings: self
+                .client
+                .login()
+                .settings(&self.job.conf)
+                .into_iter()
+                .chain([namespace])
+                .collect(),
+            ..AppRef::new(Manager::Kubernetes, &pod.submission_id())
+        }
+    }
+
+    async fn check(&self) -> Result<Checks<'_>> {
+        let checks = Checks::start(self.client, self.job, self.plan).await?;
+        match checks.submitter(self.waits).await.filter(|finding| self.counts(finding)) {
+            Some(finding) => Err(finding.problem.into()),
+            None => Ok(checks),
+        }
+    }
+
+    fn counts(&self, finding: &Finding) -> bool {
+        !finding.is_skipped(&self.job.conf)
+    }
+
+    async fn unless_cancelled<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
+        self.cancel.run_until_cancelled(step).await.unwrap_or_else(|| Err(interrupted().into()))
+    }
+
+    async fn give_up(
+        &self,
+        checks: &Checks<'_>,
+        Failure { cause, left }: Failure,
+    ) -> anyhow::Error {
+        // A driver that could not be removed still needs its files.
+        if left.is_empty() {
+            upload::discard(&self.plan.uploads, self.job, self.env).await;
+        }
+        let left = left
+            .iter()
+            .map(|what| format!("may be left in the namespace {}: {what}", self.plan.namespace));
+        match cause {
+            Cause::Cancelled => interrupted().all_evidence(left).into(),
+            Cause::Refused { object, fault } => {
+                checks.explain(&object, &fault).all_evidence(left).into()
+            }
+        }
+    }
+}
+
+fn interrupted() -> Problem {
+    Problem::new("the submit was interrupted and withdrawn")
+}
