@@ -18,6 +18,7 @@ mod release;
 mod resource;
 pub mod sources;
 pub mod units;
+pub mod yarn;
 
 pub use conf::{Conf, Origin, Setting};
 pub use env::Env;

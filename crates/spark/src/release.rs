@@ -67,6 +67,10 @@ pub struct Release {
     pub has_mesos: bool,
     /// `spark.driver.minMemoryOverhead` and its like exist.
     pub has_min_memory_overhead: bool,
+    /// `spark.driver.limitActiveProcessorCount.enabled` exists.
+    pub limits_processor_count: bool,
+    /// S3's endpoint has a fixed default, and `AWS_ENDPOINT_URL` is not read.
+    pub pins_s3_endpoint: bool,
     pub kubernetes: Kubernetes,
 }
 
@@ -121,6 +125,8 @@ const V3_5: Release = Release {
         limits_privilege_escalation: false,
         publishes_unready_driver: false,
     },
+    limits_processor_count: false,
+    pins_s3_endpoint: true,
 };
 
 const V4_0: Release = Release {
@@ -141,6 +147,7 @@ const V4_0: Release = Release {
         claims_for_one_pod: true,
         ..V3_5.kubernetes
     },
+    pins_s3_endpoint: false,
     ..V3_5
 };
 
@@ -168,6 +175,7 @@ const V4_2: Release = Release {
         creates_network_policy: true,
         ..V4_1.kubernetes
     },
+    limits_processor_count: true,
     ..V4_1
 };
 

@@ -1,0 +1,21 @@
+//! Hadoop without a JVM: site files, HDFS, the ResourceManager and aggregated logs.
+
+mod error;
+mod files;
+mod location;
+mod login;
+pub mod logs;
+pub mod records;
+mod resource_manager;
+mod rpc;
+mod short_name;
+mod site;
+mod tokens;
+
+pub use error::{Error, Result};
+pub use files::{Files, Status};
+pub use location::Location;
+pub use login::{Keytab, Login};
+pub use resource_manager::{ResourceManager, resource_manager_addresses};
+pub use site::Site;
+pub use tokens::Tokens;

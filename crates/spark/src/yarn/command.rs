@@ -1,0 +1,155 @@
+//! The application master's command line (`createContainerLaunchContext`).
+//!
+//! A NodeManager joins the words, fills in its own placeholders, and runs `bash -c "WORDS"` from a
+//! script. So two shells read them: the first inside double quotes, the second as a command.
+
+use super::shipments::link_name;
+use super::{CACHE_FILE, CONF_LINK, Container, Facts, PROPERTIES_FILE, on_cluster, prefers_ipv6};
+use crate::{Conf, Job, Language, Problem, Result, launch};
+
+pub(super) struct Command {
+    before: Vec<String>,
+    /// The user's, unquoted, since they may hold `{{APP_ID}}`.
+    java_options: Vec<String>,
+    after: Vec<String>,
+}
+
+impl Command {
+    pub(super) fn new(job: &Job, conf: &Conf, facts: &Facts, driver: &Container) -> Result<Self> {
+        let mut before = Vec::from_iter(conf.get("spark.driver.extraLibraryPath").map(|path| {
+            on_cluster(
+                conf,
+                &format!(
+                    r#"LD_LIBRARY_PATH=\"{}:$LD_LIBRARY_PATH\""#,
+                    path.replace('"', r#"\\\""#)
+                ),
+            )
+        }));
+        before.extend(["{{JAVA_HOME}}/bin/java".into(), "-server".into()]);
+        if job.release.limits_processor_count
+            && conf.boolean("spark.driver.limitActiveProcessorCount.enabled", false)?
+        {
+            before.push(format!("-XX:ActiveProcessorCount={}", driver.cores));
+        }
+        before.extend([
+            format!("-Djava.net.preferIPv6Addresses={}", prefers_ipv6(facts.env)),
+            facts.module_options.join(" "),
+            format!("-Xmx{}m", driver.heap_mib()),
+            "-Djava.io.tmpdir={{PWD}}/tmp".into(),
+        ]);
+        let mut after = vec![
+            "-Dspark.yarn.app.container.log.dir=<LOG_DIR>".to_owned(),
+            "org.apache.spark.deploy.yarn.ApplicationMaster".into(),
+        ];
+        after.extend(application(job)?);
+        for (flag, file) in
+            [("--properties-file", PROPERTIES_FILE), ("--dist-cache-conf", CACHE_FILE)]
+        {
+            after.extend([flag.to_owned(), format!("{{{{PWD}}}}/{CONF_LINK}/{file}")]);
+        }
+        after.extend(["1>", "<LOG_DIR>/stdout", "2>", "<LOG_DIR>/stderr"].map(String::from));
+        let java_options = launch::driver_options(&Job { conf: conf.clone(), ..job.clone() })?;
+        Ok(Self { before, java_options, after })
+    }
+
+    pub(super) fn words(&self, app_id: &str) -> Vec<String> {
+        let options = self
+            .java_options
+            .iter()
+            .map(|option| with_placeholders(&option.replace("{{APP_ID}}", app_id)));
+        self.before.iter().cloned().chain(options).chain(self.after.iter().cloned()).collect()
+    }
+}
+
+fn application(job: &Job) -> Result<Vec<String>> {
+    let application = &job.application;
+    let no_class = || Problem::new("the job has no main class").hint("name it with --class");
+    let (class, flag, file) = match (application.language, application.file()) {
+        (Language::Python, file) => {
+            ("org.apache.spark.deploy.PythonRunner", "--primary-py-file", file.map(link_name))
+        }
+        (Language::R, file) => {
+            ("org.apache.spark.deploy.RRunner", "--primary-r-file", file.map(link_name))
+        }
+        (Language::Jvm, jar) => {
+            // The command shows in YARN's logs, and the driver never opens this address.
+            let jar = jar.map(|jar| crate::Redactor::urls(&jar.to_string()).into_owned());
+            (application.main_class.as_deref().ok_or_else(no_class)?, "--jar", jar)
+        }
+    };
+    let mut words = vec!["--class".to_owned(), verbatim(class)];
+    if let Some(file) = &file {
+        let is_plain = file.chars().all(|c| c.is_alphanumeric() || "/:._-+%@=,#".contains(c));
+        words.extend([flag.to_owned(), if is_plain { file.clone() } else { verbatim(file) }]);
+    }
+    let script = file.filter(|_| application.language == Language::R);
+    words.extend(
+        script
+            .iter()
+            .chain(&application.arguments)
+            .flat_map(|argument| ["--arg".into(), verbatim(argument)]),
+    );
+    Ok(words)
+}
+
+/// Stock's quoting, under which `{{NAME}}` and `<LOG_DIR>` are still filled in. Spark documents that for Java options.
+fn with_placeholders(word: &str) -> String {
+    format!("'{}'", word.replace('$', r"\$").replace('"', r#"\""#).replace('\'', r"'\''"))
+}
+
+/// Quoting that nothing gets through. An empty pair of quotes breaks up each placeholder.
+fn verbatim(word: &str) -> String {
+    let mut quoted = with_placeholders(&word.replace('\\', r"\\").replace('`', r"\`"));
+    for placeholder in ["{{", "}}", "<LOG_DIR>", "<CPS>", "<ADD_OPENS>"] {
+        while let Some(at) = quoted.find(placeholder) {
+            quoted.insert_str(at + 1, "''");
+        }
+    }
+    quoted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::verbatim;
+
+    #[test]
+    fn any_word_survives_the_node_managers_two_shells() {
+        let pieces = [
+            "'",
+            "\"",
+            "\\",
+            "`",
+            "$",
+            "HOME",
+            "{",
+            "}",
+            "{{",
+            "}}",
+            "<LOG_DIR>",
+            "<CPS>",
+            " ",
+            "\n",
+            "!",
+            "*",
+            ";",
+            "(",
+            "é",
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        let words: Vec<String> = (0..500)
+            .map(|count| (0..count % 9).flat_map(|_| random.choice(pieces)).collect())
+            .collect();
+        let line = words.iter().map(|word| verbatim(word)).collect::<Vec<_>>().join(" ");
+        let line = line
+            .replace("<LOG_DIR>", "/logs")
+            .replace("<CPS>", ":")
+            .replace("{{", "$")
+            .replace("}}", "");
+        let script = format!(r#"exec bash -c "printf '%s\0' {line}""#);
+        let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+        assert_eq!(
+            Vec::from_iter(str::from_utf8(&output.stdout).unwrap().split_terminator('\0')),
+            words
+        );
+    }
+}

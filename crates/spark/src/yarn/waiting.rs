@@ -1,0 +1,47 @@
+//! Why an application is still ACCEPTED, from the scheduler's diagnostics.
+
+use crate::Problem;
+
+const MORE_MASTERS: &str = "wait for a job to end, use another --queue, or raise";
+
+/// The scheduler's words, what they mean, and what to try.
+const CAUSES: [(&str, &str, &[&str]); 6] = [
+    (
+        "cluster resource is empty",
+        "the cluster has no running NodeManagers",
+        &["start a NodeManager"],
+    ),
+    (
+        "Queue's AM resource limit exceeded",
+        "the queue's share for drivers is used up",
+        &[MORE_MASTERS, "the queue's maximum-am-resource-percent"],
+    ),
+    (
+        "User's AM resource limit exceeded",
+        "your share of the queue for drivers is used up",
+        &[MORE_MASTERS, "the queue's user-limit-factor"],
+    ),
+    (
+        "exceeds maximum AM resource allowed",
+        "the queue's share for drivers is used up",
+        &[MORE_MASTERS, "the queue's maxAMShare"],
+    ),
+    (
+        "maximum runnable applications",
+        "the limit of running jobs is reached",
+        &[MORE_MASTERS, "that limit"],
+    ),
+    (
+        "waiting for resources to be assigned for AM",
+        "no node has room for the driver within the queue's capacity",
+        &["wait for a job to end, lower --driver-memory, or use another --queue"],
+    ),
+];
+
+/// `None` if nothing holds the application back, as while its driver starts.
+pub fn explain(diagnostics: &str) -> Option<Problem> {
+    let (_, cause, hint) = CAUSES.iter().find(|(words, ..)| diagnostics.contains(words))?;
+    let details = diagnostics.split_once("Details : ").map_or("", |(_, details)| details);
+    let details = details.split(';').map(str::trim).filter(|detail| !detail.is_empty());
+    Some(Problem::new(*cause).all_evidence(details).hint(hint.join(" ")))
+}
