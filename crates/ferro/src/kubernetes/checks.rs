@@ -1,7 +1,9 @@
 //! What the cluster can tell about a submit before it fails. A question that is not answered blocks nothing.
 
-use futures_util::future::join_all;
-use http::Method;
+use std::time::Duration;
+
+use futures_util::future::{join, join_all};
+use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use spark::checks::Finding;
 use spark::kubernetes::access::{self, Need, Rule};
@@ -9,11 +11,14 @@ use spark::kubernetes::{
     EXCLUDED_STEPS, Kind, NAMESPACE, Object, PLAIN_SECRETS, POD_NAME, Plan, SERVICE_ACCOUNT, quota,
 };
 use spark::{Job, Problem};
+use tokio::time::timeout;
 
 use super::client::{Client, Fault};
 use super::create::is_over_quota;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
+/// How long a check that can only warn may hold up a submit.
+const ADVICE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Checks<'a> {
     client: &'a Client,
@@ -29,16 +34,14 @@ impl<'a> Checks<'a> {
     /// that the requests in parallel then share.
     pub async fn start(client: &'a Client, job: &'a Job, plan: &'a Plan) -> Result<Self, Fault> {
         let question = json!({"spec": {"namespace": plan.namespace}});
-        let status = match client
-            .try_once::<Value>(
-                Method::POST,
-                &format!("{REVIEWS}/selfsubjectrulesreviews"),
-                &question,
-            )
-            .await
-        {
+        let path = format!("{REVIEWS}/selfsubjectrulesreviews");
+        let status = match client.try_once::<Value>(Method::POST, &path, &question).await {
             Ok(mut review) => review.get_mut("status").map(Value::take).unwrap_or_default(),
-            Err(fault @ Fault::SignIn(_)) => return Err(fault),
+            // No other request would fare better.
+            Err(fault @ (Fault::SignIn(_) | Fault::Unreachable(_))) => return Err(fault),
+            Err(fault) if fault.is_busy() || fault.is(StatusCode::UNAUTHORIZED) => {
+                return Err(fault);
+            }
             Err(_) => Value::Null,
         };
         let rules = serde_json::from_value(status["resourceRules"].clone()).unwrap_or_default();
@@ -55,12 +58,8 @@ impl<'a> Checks<'a> {
             return None;
         }
         let namespace = &self.plan.namespace;
-        if self
-            .client
-            .find::<Value>(&format!("/api/v1/namespaces/{namespace}"))
-            .await
-            .is_ok_and(|found| found.is_none())
-        {
+        let found = self.client.find::<Value>(&format!("/api/v1/namespaces/{namespace}")).await;
+        if matches!(found, Ok(None)) {
             return Some(Finding::error("permissions", self.no_namespace()));
         }
         let user = self.user().await;
@@ -87,13 +86,32 @@ impl<'a> Checks<'a> {
             ));
         }
         if lacks(Kind::NetworkPolicy) {
-            ways.push(format!("{EXCLUDED_STEPS}=org.apache.spark.deploy.k8s.features.NetworkPolicyFeatureStep leaves out the NetworkPolicy"));
+            let step = "org.apache.spark.deploy.k8s.features.NetworkPolicyFeatureStep";
+            ways.push(format!("{EXCLUDED_STEPS}={step} leaves out the NetworkPolicy"));
         }
         ways
     }
 
+    /// Has the server judge the pod without storing it.
+    pub async fn admission(&self) -> Option<Finding> {
+        let Plan { pod, namespace, .. } = self.plan;
+        let path = format!("{}?dryRun=All", pod.kind.path(namespace));
+        let answer = self.client.try_once::<Value>(Method::POST, &path, &pod.body).await;
+        Some(Finding::error(
+            "admission",
+            self.explain(pod, &answer.err().filter(Fault::is_verdict)?),
+        ))
+    }
+
+    /// What can only warn.
+    pub async fn advice(&self) -> Vec<Finding> {
+        let answers = timeout(ADVICE_PATIENCE, join(self.driver(), self.quota())).await;
+        let (driver, quota) = answers.unwrap_or_default();
+        driver.into_iter().chain(quota).collect()
+    }
+
     /// Only a warning: a driver that starts no executors needs no permission.
-    pub async fn driver(&self) -> Option<Finding> {
+    async fn driver(&self) -> Option<Finding> {
         let (namespace, account) = (&self.plan.namespace, self.plan.driver_account.as_ref()?);
         self.may(Need {
             group: "authorization.k8s.io",
@@ -122,7 +140,7 @@ impl<'a> Checks<'a> {
     }
 
     /// Asked before the driver is created, so that it is not counted twice.
-    pub async fn quota(&self) -> Option<Finding> {
+    async fn quota(&self) -> Option<Finding> {
         self.plan.driver_account.as_ref()?;
         self.may(Need { group: "", resource: "resourcequotas", verb: "list" })?;
         let path =
@@ -138,21 +156,16 @@ impl<'a> Checks<'a> {
     }
 
     async fn denied(&self, path: &str, who: Value, needs: &[Need]) -> Vec<Need> {
-        let is_denied = async |need: &Need| {
-            let mut review = json!({"spec": who});
-            review["spec"]["resourceAttributes"] = need.attributes(&self.plan.namespace);
-            let answer = self.client.try_once::<Value>(Method::POST, path, &review).await;
-            answer.is_ok_and(|review| {
-                review["status"]["allowed"] == false
-                    && review["status"]["evaluationError"].is_null()
-            })
-        };
-        let answers = join_all(needs.iter().map(&is_denied)).await;
-        needs
-            .iter()
-            .zip(answers)
-            .filter_map(|(need, is_denied)| is_denied.then_some(*need))
-            .collect()
+        let answers = join_all(needs.iter().map(|need| self.denial(path, &who, *need))).await;
+        answers.into_iter().flatten().collect()
+    }
+
+    async fn denial(&self, path: &str, who: &Value, need: Need) -> Option<Need> {
+        let mut review = json!({"spec": who});
+        review["spec"]["resourceAttributes"] = need.attributes(&self.plan.namespace);
+        let answer: Value = self.client.try_once(Method::POST, path, &review).await.ok()?;
+        let status = &answer["status"];
+        (status["allowed"] == false && status["evaluationError"].is_null()).then_some(need)
     }
 
     async fn user(&self) -> String {
@@ -174,21 +187,22 @@ impl<'a> Checks<'a> {
     pub fn explain(&self, object: &Object, fault: &Fault) -> Problem {
         let (conf, namespace) = (&self.job.conf, &self.plan.namespace);
         let problem = self.client.problem(&format!("cannot create {object}"), fault);
-        let Fault::Refused { reason, message, .. } = fault else { return problem };
-        if fault.is_missing_object() && message.starts_with("namespaces") {
+        let kubectl = format!("kubectl -n {namespace}");
+        if fault.is_missing_object() && fault.says("namespaces \"") {
             self.no_namespace()
-        } else if message.contains("error looking up service account") {
-            let hint = format!(
-                "correct {SERVICE_ACCOUNT}, or create the account with `kubectl -n {namespace} create serviceaccount`"
-            );
+        } else if fault.says("error looking up service account") {
+            let hint =
+                format!("correct {SERVICE_ACCOUNT}, or run `{kubectl} create serviceaccount NAME`");
             problem.all_evidence(conf.setting(SERVICE_ACCOUNT)).hint(hint)
-        } else if message.contains("must specify limits.cpu") {
+        } else if fault.says("must specify limits.cpu") {
             problem.hint(
                 "set spark.kubernetes.driver.limit.cores and spark.kubernetes.executor.limit.cores",
             )
         } else if is_over_quota(fault) {
-            problem.hint(format!("ask for less, or wait for other jobs to end: `kubectl -n {namespace} describe quota` shows the use"))
-        } else if reason == "AlreadyExists" {
+            problem.hint(format!(
+                "ask for less, or wait for other jobs; see `{kubectl} describe quota`"
+            ))
+        } else if fault.has_reason("AlreadyExists") {
             problem
                 .all_evidence(conf.setting(POD_NAME))
                 .hint("choose another name, or delete the earlier pod")

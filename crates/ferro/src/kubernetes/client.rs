@@ -17,8 +17,8 @@ use super::sign_in::Login;
 
 /// How often a request is sent when the server or the network fails.
 const ATTEMPTS: u32 = 5;
-/// How long a request keeps yielding to a server that answers 429.
-const THROTTLE_PATIENCE: Duration = Duration::from_secs(120);
+/// How long a request keeps yielding to a server that is busy.
+const BUSY_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -39,20 +39,37 @@ impl Fault {
         matches!(self, Self::Refused { code, .. } if *code == wanted)
     }
 
+    pub fn has_reason(&self, wanted: &str) -> bool {
+        matches!(self, Self::Refused { reason, .. } if reason == wanted)
+    }
+
+    pub fn says(&self, text: &str) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains(text))
+    }
+
     /// A bare 404 may also come from a gateway that has lost its API server.
     pub fn is_missing_object(&self) -> bool {
-        matches!(self, Self::Refused { reason, .. } if reason == "NotFound")
+        self.has_reason("NotFound")
+    }
+
+    /// Throttled, or outrun by other creations in counting against a quota. The latter is a 409 too.
+    pub fn is_busy(&self) -> bool {
+        self.is(StatusCode::TOO_MANY_REQUESTS)
+            || (self.has_reason("Conflict") && self.says("resourcequotas"))
     }
 
     /// Whether it is the server's or the network's trouble, and may pass.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Refused { code, .. } => {
-                code.is_server_error() || *code == StatusCode::TOO_MANY_REQUESTS
-            }
+            Self::Refused { code, .. } => code.is_server_error() || self.is_busy(),
             Self::Unreachable(_) | Self::NoAnswer(_) => true,
             Self::SignIn(_) => false,
         }
+    }
+
+    /// Whether the server understood the request, and certainly did not carry it out.
+    pub fn is_verdict(&self) -> bool {
+        matches!(self, Self::Refused { .. }) && !self.is_transient()
     }
 
     fn lost(error: impl Into<anyhow::Error>) -> Self {
@@ -160,23 +177,7 @@ impl Client {
         path: &str,
         body: &Value,
     ) -> Result<T, Fault> {
-        let (start, mut failures) = (Instant::now(), 0);
-        loop {
-            let fault = match self.try_once(method.clone(), path, body).await {
-                Err(fault) if fault.is_transient() => fault,
-                result => return result,
-            };
-            failures += 1;
-            let pause = match fault {
-                Fault::Refused { retry_after: Some(asked), .. } => asked.max(backoff(1)),
-                _ => backoff(failures),
-            };
-            let throttled = fault.is(StatusCode::TOO_MANY_REQUESTS);
-            if start.elapsed() + pause > THROTTLE_PATIENCE || (!throttled && failures >= ATTEMPTS) {
-                return Err(fault);
-            }
-            sleep(pause).await;
-        }
+        retrying(|| self.try_once(method.clone(), path, body)).await
     }
 
     pub async fn try_once<T: DeserializeOwned>(
@@ -242,6 +243,29 @@ impl Client {
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let reason = status["reason"].as_str().unwrap_or_default().to_owned();
         Fault::Refused { code, reason, message: message.to_owned(), retry_after }
+    }
+}
+
+/// Repeats an attempt while its fault may pass.
+pub async fn retrying<T, F>(attempt: impl Fn() -> F) -> Result<T, Fault>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    let (start, mut failures) = (Instant::now(), 0);
+    loop {
+        let fault = match attempt().await {
+            Err(fault) if fault.is_transient() => fault,
+            result => return result,
+        };
+        failures += 1;
+        let pause = match fault {
+            Fault::Refused { retry_after: Some(asked), .. } => asked.max(backoff(1)),
+            _ => backoff(failures),
+        };
+        if start.elapsed() + pause > BUSY_PATIENCE || (!fault.is_busy() && failures >= ATTEMPTS) {
+            return Err(fault);
+        }
+        sleep(pause).await;
     }
 }
 

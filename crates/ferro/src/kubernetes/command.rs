@@ -21,6 +21,7 @@ use super::{Cancel, Event, prepare};
 use crate::cluster;
 use crate::submission::Submission;
 
+pub const WAITS: &str = "spark.kubernetes.submission.waitAppCompletion";
 const START_TIMEOUT: &str = "spark.ferro.startTimeout";
 
 pub fn runtime() -> std::io::Result<Runtime> {
@@ -31,7 +32,7 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     let plan = prepare(&mut submission)?;
     submission.report_findings()?;
     let (job, env) = (&submission.job, &submission.site.env);
-    let waits = job.conf.boolean("spark.kubernetes.submission.waitAppCompletion", true)?;
+    let waits = job.conf.boolean(WAITS, true)?;
     let limit =
         job.conf.duration(START_TIMEOUT, Duration::from_secs(1))?.filter(|limit| !limit.is_zero());
     let runtime = runtime()?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
-use http::{Method, StatusCode};
+use http::Method;
 use serde_json::{Value, json};
 use spark::kubernetes::{Kind, Object, Plan, Pod, names::APP_ID_LABEL};
 use tokio::time::sleep;
@@ -99,10 +99,7 @@ impl<'a> Creation<'a> {
         results: Vec<Result<T, Fault>>,
     ) -> Result<Vec<T>, Cause> {
         for (object, result) in objects.iter().zip(&results) {
-            if result
-                .as_ref()
-                .is_err_and(|fault| matches!(fault, Fault::Refused { .. }) && !fault.is_transient())
-            {
+            if result.as_ref().is_err_and(Fault::is_verdict) {
                 self.sent.retain(|sent| !std::ptr::eq(*sent, *object));
             }
         }
@@ -129,18 +126,21 @@ impl<'a> Creation<'a> {
         let namespace = &self.plan.namespace;
         let conflict =
             match self.client.call(Method::POST, &object.kind.path(namespace), &body).await {
-                Err(fault) if fault.is(StatusCode::CONFLICT) || is_over_quota(&fault) => fault,
+                Err(fault) if fault.has_reason("AlreadyExists") || is_over_quota(&fault) => fault,
                 result => return result.map(Some),
             };
         // The reply to an earlier attempt may have been lost. Quota is checked before the name, so
         // the object that fills it may be this very one.
-        if !has_chosen_name(object) && conflict.is(StatusCode::CONFLICT) {
+        let is_ours = self.plan.has_named(object) && !is_over_quota(&conflict);
+        if is_ours && object.kind != Kind::Pod {
             return Ok(Some(body));
         }
         match self.client.find::<Value>(&object.path(namespace)).await {
             Ok(Some(found)) if self.is_ours(&found) => Ok(Some(found)),
             Ok(Some(_)) if object.kind == Kind::PersistentVolumeClaim => Ok(None),
-            Err(fault) if fault.is_transient() => Err(fault),
+            Err(fault) if is_ours || fault.is_transient() => {
+                Err(Fault::NoAnswer(format!("a reply was lost, and then: {fault}")))
+            }
             _ => Err(conflict),
         }
     }
@@ -173,7 +173,7 @@ impl<'a> Creation<'a> {
     async fn remove(&self, object: &Object) -> Result<(), Fault> {
         let path = object.path(&self.plan.namespace);
         let mut options = json!({"propagationPolicy": "Background"});
-        if has_chosen_name(object) {
+        if !self.plan.has_named(object) {
             match self.client.find::<Value>(&path).await? {
                 Some(found) if self.is_ours(&found) => {
                     options["preconditions"] = json!({"uid": found["metadata"]["uid"]})
@@ -185,13 +185,8 @@ impl<'a> Creation<'a> {
     }
 }
 
-/// Whether the user may have chosen the name, so that another's object can bear it.
-fn has_chosen_name(object: &Object) -> bool {
-    matches!(object.kind, Kind::Pod | Kind::PersistentVolumeClaim)
-}
-
 pub fn is_over_quota(fault: &Fault) -> bool {
-    matches!(fault, Fault::Refused { message, .. } if message.contains("exceeded quota"))
+    fault.says("exceeded quota")
 }
 
 fn refused(object: &Object, fault: Fault) -> Cause {

@@ -46,20 +46,14 @@ impl Display {
     }
 
     pub fn submitted(&self, name: &str, pod: &Pod, waits: bool) {
-        match &self.live {
-            Some(_) => self.print(|| {
+        if self.live.is_some() {
+            self.print(|| {
                 output::note(format_args!("submitted {name} as {}", pod.submission_id()))
-            }),
-            None => {
-                // Stock names the pod only while it waits, but Airflow needs the line either way.
-                self.changed(pod);
-                self.stock(&if waits {
-                    lines::waiting(name, pod)
-                } else {
-                    lines::deployed(name, pod)
-                });
-            }
+            });
         }
+        // Stock names the pod only while it waits, but Airflow needs the line either way.
+        self.changed(pod);
+        self.stock(&if waits { lines::waiting(name, pod) } else { lines::deployed(name, pod) });
     }
 
     pub fn finished(&self, name: &str, pod: &Pod, succeeded: bool) {
@@ -96,7 +90,7 @@ impl Display {
                 .filter(|node| !node.is_empty())
                 .map(|node| format!(" on {node}"));
             live.set_message(format!(
-                "{} is {}{}",
+                "{}: {}{}",
                 pod.submission_id(),
                 pod.state(),
                 node.unwrap_or_default()

@@ -1,15 +1,28 @@
-//! What `ferro explain` shows of a Kubernetes submit. It does not touch the cluster.
+//! What `ferro explain` shows of a Kubernetes submit. It asks the cluster, and changes nothing there.
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use spark::Redactor;
+use spark::checks::{Finding, SKIP_KEY};
+use spark::kubernetes::Plan;
 use spark::kubernetes::uploads::Upload;
+use spark::{Problem, Redactor};
 
+use super::checks::Checks;
+use super::client::Client;
+use super::command::{WAITS, runtime};
+use super::sign_in::Login;
 use crate::commands::explain::Section;
 use crate::submission::Submission;
 
+/// The check that stands for all questions to the cluster.
+const CLUSTER: &str = "cluster";
+
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
     let plan = super::prepare(submission)?;
+    if !submission.job.conf.list(SKIP_KEY).any(|name| name.eq_ignore_ascii_case(CLUSTER)) {
+        let findings = runtime()?.block_on(ask(submission, &plan))?;
+        submission.add_findings(findings);
+    }
     let redactor = Redactor::new(&submission.job.conf);
     let (mounts, rest) = plan.around_pod();
     let in_order = mounts.into_iter().chain([&plan.pod]).chain(rest);
@@ -27,4 +40,23 @@ pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
         sections.push(Section { name: "uploads", json, text: lines.join("\n") });
     }
     Ok(sections)
+}
+
+/// A job can be explained where its cluster is out of reach, so that is only a warning.
+async fn ask(Submission { job, site, .. }: &Submission, plan: &Plan) -> Result<Vec<Finding>> {
+    let unasked = |problem| Ok(vec![Finding::warning(CLUSTER, problem)]);
+    let what = "cannot check against the cluster";
+    let client = match Client::connect(Login::load(&job.conf, &site.env)?).await {
+        Ok(client) => client,
+        Err(error) => return unasked(Problem::new(format!("{what}: {error:#}"))),
+    };
+    let checks = match Checks::start(&client, job, plan).await {
+        Ok(checks) => checks,
+        Err(fault) => return unasked(client.problem(what, &fault)),
+    };
+    let refusal = match checks.submitter(job.conf.boolean(WAITS, true)?).await {
+        None => checks.admission().await,
+        missing => missing,
+    };
+    Ok(refusal.into_iter().chain(checks.advice().await).collect())
 }

@@ -12,6 +12,7 @@ mod explain;
 mod inputs;
 mod logs;
 mod manage;
+mod oidc;
 mod plugin;
 mod sign_in;
 mod submit;

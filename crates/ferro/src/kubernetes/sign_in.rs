@@ -16,7 +16,7 @@ use spark::{Conf, Env, Problem, Redactor};
 use tower::{BoxError, ServiceBuilder};
 use url::{Host, Url};
 
-use super::plugin;
+use super::{oidc, plugin};
 
 const CONTEXT: &str = "spark.kubernetes.context";
 const SUBMISSION: &str = "spark.kubernetes.authenticate.submission";
@@ -38,6 +38,8 @@ pub struct Login {
     connect_timeout: Duration,
     cluster: Cluster,
     user: AuthInfo,
+    /// The kubeconfig that defines the user, and the name there.
+    user_entry: (PathBuf, String),
 }
 
 impl Login {
@@ -62,9 +64,11 @@ impl Login {
     }
 
     fn from_kubeconfig(conf: &Conf, env: &Env) -> Result<Option<Self>> {
-        let mut all = Kubeconfig::default();
+        let (mut all, mut entries) = (Kubeconfig::default(), Vec::new());
         for path in kubeconfig_paths(env).iter().filter(|path| path.exists()) {
-            all = all.merge(read_kubeconfig(path)?)?;
+            let file = read_kubeconfig(path)?;
+            entries.extend(file.auth_infos.iter().map(|user| (path.clone(), user.name.clone())));
+            all = all.merge(file)?;
         }
         let chosen = conf.get(CONTEXT).filter(|name| !name.is_empty());
         let Some(name) = chosen.or(all.current_context.as_deref()) else { return Ok(None) };
@@ -81,7 +85,9 @@ impl Login {
         };
         let cluster = all.clusters.iter().find(|it| it.name == context.cluster);
         let user = all.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+        let entry = entries.into_iter().find(|(_, name)| Some(name) == context.user.as_ref());
         Ok(Some(Self {
+            user_entry: entry.unwrap_or_default(),
             source: format!(
                 "the user `{}` of the kubeconfig's context `{name}`",
                 context.user.as_deref().unwrap_or_default()
@@ -170,18 +176,15 @@ impl Login {
     /// Gets fresh credentials: a token file is read again, and a plugin run again.
     pub async fn session(&self) -> Result<kube::Client> {
         fetch::install_crypto();
-        let mut config =
-            self.config().with_context(|| format!("cannot sign in with {}", self.source))?;
-        if config.auth_info.exec.is_some() {
-            let mut user = config.auth_info;
-            config.auth_info =
-                tokio::task::spawn_blocking(|| plugin::resolve(&mut user).map(|()| user)).await??;
-        }
-        let client = if config.proxy_url.is_some() {
-            config.try_into().map_err(Into::into)
-        } else {
-            multiplexed(&config)
+        let login = self.clone();
+        let config = match self.user.exec.is_some() || self.user.auth_provider.is_some() {
+            true => tokio::task::spawn_blocking(move || login.config()).await?,
+            false => login.config(),
         };
+        let client = config.and_then(|config| match config.proxy_url {
+            Some(_) => Ok(config.try_into()?),
+            None => multiplexed(&config),
+        });
         client.with_context(|| format!("cannot sign in with {}", self.source))
     }
 
@@ -207,6 +210,12 @@ impl Login {
                 .with_context(|| format!("cannot read the token in {path}"))?;
             config.auth_info.token = Some(text.trim_start_matches('\u{feff}').trim().into());
         }
+        if oidc::settings(&config.auth_info).is_some() {
+            let (path, name) = &self.user_entry;
+            config.auth_info.token = Some(oidc::token(path, name)?.into());
+            config.auth_info.auth_provider = None;
+        }
+        plugin::resolve(&mut config.auth_info)?;
         Ok(config)
     }
 
@@ -245,7 +254,7 @@ fn kubeconfig_paths(env: &Env) -> Vec<PathBuf> {
     }
 }
 
-fn read_kubeconfig(path: &Path) -> Result<Kubeconfig> {
+pub fn read_kubeconfig(path: &Path) -> Result<Kubeconfig> {
     Kubeconfig::read_from(path).map_err(|error| {
         let why = match error {
             // The parser quotes the lines around a fault, and those may hold a token.

@@ -1,22 +1,16 @@
 //! One submit: check, upload, create. It prints nothing and handles no signal.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use futures_util::future::join;
 use spark::app::{AppRef, Manager};
 use spark::checks::Finding;
 use spark::kubernetes::{NAMESPACE, Plan, Pod};
 use spark::{Env, Job, Problem};
-use tokio::time::timeout;
 
 use super::checks::Checks;
-use super::client::Client;
+use super::client::{Client, retrying};
 use super::create::{self, Cause, Failure};
 use super::{Cancel, Event, Report, upload};
-
-/// How long a check that can only warn may hold up a submit.
-const ADVICE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Submit<'a> {
     pub client: &'a Client,
@@ -39,15 +33,13 @@ impl Submit<'_> {
             upload::discard(uploads, self.job, self.env).await;
             return Err(error);
         }
-        let advice = timeout(ADVICE_PATIENCE, join(checks.driver(), checks.quota()));
         let (advice, created) =
-            join(advice, create::create(self.client, self.plan, self.cancel)).await;
+            join(checks.advice(), create::create(self.client, self.plan, self.cancel)).await;
         let pod = match created {
             Ok(pod) => pod,
             Err(failure) => return Err(self.give_up(&checks, *failure).await),
         };
-        let (driver, quota) = advice.unwrap_or_default();
-        for finding in driver.iter().chain(&quota).filter(|finding| self.counts(finding)) {
+        for finding in advice.iter().filter(|finding| self.counts(finding)) {
             (self.report)(Event::Finding(finding));
         }
         Ok(pod)
@@ -70,7 +62,8 @@ impl Submit<'_> {
     }
 
     async fn check(&self) -> Result<Checks<'_>> {
-        let checks = Checks::start(self.client, self.job, self.plan).await?;
+        let checks = retrying(|| Checks::start(self.client, self.job, self.plan)).await;
+        let checks = checks.map_err(|fault| self.client.problem("cannot submit", &fault))?;
         match checks.submitter(self.waits).await.filter(|finding| self.counts(finding)) {
             Some(finding) => Err(finding.problem.into()),
             None => Ok(checks),
@@ -109,3 +102,6 @@ impl Submit<'_> {
 fn interrupted() -> Problem {
     Problem::new("the submit was interrupted and withdrawn")
 }
+
+/// A server runs each submit as a task.
+const _: fn(&Submit) = |submit| drop::<Box<dyn Send>>(Box::new(submit.run()));

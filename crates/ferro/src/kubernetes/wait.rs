@@ -145,16 +145,15 @@ impl Follower<'_> {
             && let Some(line) = lines.next().await?
             && let Ok(Change { r#type, object }) = serde_json::from_slice(line)
         {
-            let (Ok(pod), false) = (serde_json::from_value::<Pod>(object), r#type == "ERROR")
-            else {
-                self.version.clear();
-                break;
-            };
-            self.version.clone_from(&pod.metadata.resource_version);
-            if r#type != "BOOKMARK" {
-                self.see(pod);
-                self.deleted |= r#type == "DELETED";
+            // An error, such as history that has expired, bears no version.
+            let version = object["metadata"]["resourceVersion"].as_str();
+            self.version = version.unwrap_or_default().to_owned();
+            match r#type.as_str() {
+                "ERROR" => break,
+                "BOOKMARK" => continue,
+                _ => serde_json::from_value(object).into_iter().for_each(|pod| self.see(pod)),
             }
+            self.deleted |= r#type == "DELETED";
         }
         Ok(())
     }
@@ -164,6 +163,9 @@ impl Follower<'_> {
             // Another pod has taken the name.
             self.deleted = true;
             return;
+        }
+        if pod.metadata.resource_version != self.pod.metadata.resource_version {
+            self.version.clone_from(&pod.metadata.resource_version);
         }
         self.pod = pod;
         (self.report)(Event::Changed(&self.pod));

@@ -95,6 +95,7 @@ impl<'a> Driver<'a> {
             namespace: self.namespace.to_owned(),
             app_id: self.inputs.ids.app.clone(),
             app_name: self.job.name().to_owned(),
+            unique: self.inputs.ids.unique.clone(),
             pod: Object::new(Kind::Pod, self.namespace, &name, self.pod),
             others: self.others,
             uploads: self.uploads,

@@ -34,6 +34,7 @@ pub struct Plan {
     pub namespace: String,
     pub app_id: String,
     pub app_name: String,
+    unique: String,
     pub pod: Object,
     pub others: Vec<Object>,
     pub uploads: Vec<Upload>,
@@ -46,6 +47,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether the name is made up for this submit, so that no other's object can bear it.
+    pub fn has_named(&self, object: &Object) -> bool {
+        // A leading digit is replaced.
+        object.name.contains(&self.unique[1..])
+    }
+
     /// What must exist before the pod, and what follows it.
     pub fn around_pod(&self) -> (Vec<&Object>, Vec<&Object>) {
         self.others.iter().partition(|object| object.kind.is_mounted())

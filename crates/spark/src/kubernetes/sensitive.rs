@@ -54,12 +54,12 @@ fn pattern(text: &str) -> Regex {
 }
 
 pub(super) fn is_credential(redactor: &Redactor, key: &str, value: &str) -> bool {
-    // Spark's own keys for Kubernetes name Secrets and never hold one, save for the variables.
-    if key.starts_with("spark.kubernetes.") && !key.starts_with("spark.kubernetes.driverEnv.") {
-        return false;
-    }
+    // Spark's own keys for Kubernetes speak of Secrets, but few can hold one.
+    let may_hold = !key.starts_with("spark.kubernetes.")
+        || key.starts_with("spark.kubernetes.driverEnv.")
+        || key.ends_with("oauthToken");
     let inner = |found: regex_lite::Captures| names_credential(redactor, &found[1], &found[2]);
-    names_credential(redactor, key, value)
+    (may_hold && names_credential(redactor, key, value))
         || (value.contains("://") && URL_LOGIN.is_match(value))
         || (value.contains(['=', '"']) && ASSIGNMENT.captures_iter(value).any(inner))
 }
@@ -150,6 +150,8 @@ mod tests {
             "spark.sql.catalog.lake.credential id:x",
             "spark.ssl.keyStorePassword 123456",
             "spark.kubernetes.driverEnv.AWS_SECRET_ACCESS_KEY x",
+            "spark.kubernetes.authenticate.submission.oauthToken x",
+            "spark.kubernetes.file.upload.path ftp://me:x@store.example/up",
             "spark.driver.extraJavaOptions -Da=1 -Ddb.password=x",
             "spark.app.db jdbc:sqlserver://db;user=a;pwd=x",
             "spark.jars.repositories https://me:x@repo.example/m2",

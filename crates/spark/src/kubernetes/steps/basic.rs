@@ -202,6 +202,10 @@ fn files(driver: &mut Driver) -> Result<()> {
         if !local.is_empty() {
             let mut uris =
                 local.iter().map(|file| driver.upload(file)).collect::<Result<Vec<_>>>()?;
+            if key == Flag::Archives.key() {
+                // Stock respells these when it puts the alias back.
+                uris.iter_mut().for_each(|uri| *uri = uri.replacen("file:///", "file:/", 1));
+            }
             uris.extend(remote.iter().map(Resource::to_string));
             driver.set(key, uris.join(","));
         }
