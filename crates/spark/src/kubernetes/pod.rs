@@ -8,6 +8,9 @@ use serde::Deserialize;
 use super::names::{APP_ID_LABEL, APP_NAME_LABEL, BIND_ADDRESS_VARIABLE};
 use crate::app::{AppStatus, State};
 
+/// The kubelet's reason, with a made-up exit code, for a container whose end it did not see.
+const NEVER_SEEN: &str = "ContainerStatusUnknown";
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
@@ -221,10 +224,14 @@ impl Pod {
             id: self.submission_id(),
             name: self.label(APP_NAME_LABEL).unwrap_or_default().to_owned(),
             state,
-            exit_code: self.exit().map(|exit| exit.exit_code),
+            exit_code: self
+                .exit()
+                .filter(|exit| exit.reason != NEVER_SEEN)
+                .map(|exit| exit.exit_code),
             reason: match state {
                 State::Pending => self.obstacle(),
-                State::Failed | State::Killed => self.failure(),
+                State::Failed => self.failure(),
+                State::Killed => Some(self.deletion()),
                 _ => None,
             },
             submitted: self.metadata.creation_timestamp,
@@ -241,8 +248,12 @@ impl Pod {
         if status.state.is_final() {
             return status;
         }
-        let reason = self.failure().or_else(|| Some("its pod was deleted".to_owned()));
-        AppStatus { state: State::Killed, reason, ..status }
+        AppStatus { state: State::Killed, reason: Some(self.deletion()), ..status }
+    }
+
+    fn deletion(&self) -> String {
+        let cause = self.condition("DisruptionTarget", "True").and_then(Cause::describe);
+        cause.unwrap_or_else(|| "its pod was deleted".to_owned())
     }
 }
 
