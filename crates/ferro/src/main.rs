@@ -4,6 +4,7 @@ mod application;
 mod cache;
 mod cluster;
 mod commands;
+mod dependencies;
 mod globs;
 mod kubernetes;
 mod local;

@@ -8,7 +8,7 @@ use spark::sources::Sources;
 use spark::{DeployMode, Job, Master, Problem};
 
 use crate::site::{LocalDisk, Site, files};
-use crate::{application, kubernetes, output, toolchain};
+use crate::{application, dependencies, kubernetes, output, toolchain};
 
 pub struct Submission {
     pub site: Site,
@@ -44,14 +44,15 @@ impl Submission {
     pub fn engine(&self) -> Result<Engine> {
         let Self { site, job, .. } = self;
         let engine = handover::decide(&site.env, &site.spark, Some(job))?;
-        if engine != Engine::Native || job.deploy_mode == DeployMode::Client {
+        if engine != Engine::Native {
             return Ok(engine);
         }
         let reason = match job.master {
+            _ if job.deploy_mode == DeployMode::Client => None,
             Master::Kubernetes(_) => kubernetes::needs_stock(self),
             _ => None,
         };
-        Ok(handover::choose(&site.env, reason)?)
+        Ok(handover::choose(&site.env, reason.or_else(|| dependencies::needs_stock(self)))?)
     }
 
     /// Adds those that the user has not silenced.

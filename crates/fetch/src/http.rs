@@ -12,8 +12,8 @@ use reqwest::header::LOCATION;
 use crate::error::{retry, root_cause};
 use crate::{Error, Fault, Link};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 
 /// A proxy for the URLs of one scheme, used in place of the proxy variables.

@@ -2,11 +2,15 @@
 
 pub mod cache;
 mod error;
+pub mod ftp;
 mod http;
 mod link;
+mod parallel;
 mod progress;
+pub mod store;
 
 pub use error::{Error, Fault};
 pub use http::{Http, Proxy, install_crypto};
 pub use link::{Link, Login};
+pub use parallel::in_parallel;
 pub use progress::Progress;

@@ -8,7 +8,7 @@ use url::Url;
 use crate::{Error, Fault};
 
 /// A user name and password. It has no way to be printed.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Login {
     pub user: String,
     pub password: String,

@@ -8,6 +8,7 @@ use spark::args::{Action, Arguments, Flag};
 use spark::handover::Engine;
 use spark::{DeployMode, Master, Redactor, Setting};
 
+use crate::dependencies::{self, Purpose};
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
 use crate::{kubernetes, local, output};
@@ -29,12 +30,17 @@ pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
     let mut submission = Submission::read(Site::load(&arguments)?, arguments)?;
     let engine = submission.engine()?;
     let stopped = |submission: &Submission| submission.findings.iter().any(|finding| finding.stops);
-    let planned = match engine == Engine::Native && !stopped(&submission) {
+    let goes_on = |submission: &Submission| engine == Engine::Native && !stopped(submission);
+    let prepared =
+        goes_on(&submission).then(|| dependencies::prepare(&mut submission, Purpose::Explain));
+    let planned = match goes_on(&submission) {
         true => plan(&mut submission)?,
         false => Vec::new(),
     };
     let mut sections =
         vec![summary(&submission, &engine), settings(&submission), resources(&submission)];
+    let packages = prepared.as_ref().and_then(|prepared| prepared.packages.as_ref());
+    sections.extend(packages.map(|packages| dependencies::tree::section(&submission, packages)));
     sections.extend(planned.into_iter().chain([findings(&submission)]));
     output::answer(render(sections, as_json))?;
     Ok(ExitCode::from(u8::from(stopped(&submission))))

@@ -9,6 +9,7 @@ use spark::{DeployMode, Master, Problem};
 
 use super::front_end::FrontEnd;
 use super::{explain, manage, version};
+use crate::dependencies::{self, Purpose};
 use crate::site::Site;
 use crate::submission::Submission;
 use crate::{kubernetes, local, output, stock};
@@ -50,7 +51,9 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     }
 }
 
-fn submit(submission: Submission) -> Result<ExitCode> {
+fn submit(mut submission: Submission) -> Result<ExitCode> {
+    dependencies::prepare(&mut submission, Purpose::Submit).keep();
+    submission.report_findings()?;
     if submission.job.deploy_mode == DeployMode::Client {
         return local::run(submission);
     }

@@ -2,21 +2,34 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use fetch::Progress;
+use fetch::store::{self, Stores};
 use spark::kubernetes::uploads::Upload;
 use spark::{Env, Job};
+use tokio::task::spawn_blocking;
+
+use crate::dependencies::stores;
+
+/// How long a store gets to remove what a failed submit sent.
+const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whether `upload` can write to this kind of file system. Stock takes the others.
 pub fn supports(scheme: &str) -> bool {
-    scheme == "file"
+    scheme == "file" || store::handles(scheme)
 }
 
 /// All uploads of a submit go to one file system. If one fails, the caller calls `discard`.
-pub async fn upload(uploads: &[Upload], _job: &Job, _env: &Env) -> Result<()> {
+pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
+    if go_to_store(uploads) {
+        return upload_to_store(uploads.to_vec(), Stores::new(stores::access(job, env)?)?).await;
+    }
     for Upload { source, target } in uploads {
         let (from, to) = (source.path(), target.path());
-        let copying = tokio::task::spawn_blocking(move || {
+        let copying = spawn_blocking(move || {
             copy(Path::new(&from), Path::new(&to))
                 .with_context(|| format!("cannot upload {from} to {to}"))
         });
@@ -26,10 +39,52 @@ pub async fn upload(uploads: &[Upload], _job: &Job, _env: &Env) -> Result<()> {
 }
 
 /// Removes what a failed submit uploaded, as far as it can.
-pub async fn discard(uploads: &[Upload], _job: &Job, _env: &Env) {
+pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
+    if go_to_store(uploads)
+        && let Ok(access) = stores::access(job, env)
+        && let Ok(stores) = Stores::new(access)
+    {
+        let uploads = uploads.to_vec();
+        let delete = move |_, upload: &Upload| match stores.delete(&upload.target.uri) {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        };
+        let deleting = spawn_blocking(move || fetch::in_parallel(&uploads, delete));
+        let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
+    }
     for path in uploads.iter().filter_map(|upload| upload.target.local_path()) {
         let _ = fs::remove_file(&path);
         let _ = path.parent().map(fs::remove_dir);
+    }
+}
+
+fn go_to_store(uploads: &[Upload]) -> bool {
+    uploads.first().is_some_and(|upload| store::handles(upload.target.scheme()))
+}
+
+async fn upload_to_store(uploads: Vec<Upload>, stores: Stores) -> Result<()> {
+    let (stores, (running, ended)) = (Arc::new(stores), mpsc::channel());
+    let _withdrawal = Withdrawal { stores: stores.clone(), ended };
+    let sending = spawn_blocking(move || {
+        let (_running, progress) = (running, Progress::new("Uploading the job's files"));
+        fetch::in_parallel(&uploads, |_, Upload { source, target }| {
+            let sent = stores.upload(source.path().as_ref(), &target.uri, progress.transfer());
+            sent.with_context(|| format!("cannot upload {}", source.path()))
+        })
+    });
+    sending.await?.map(drop)
+}
+
+/// When a signal drops the upload, its threads must abort their parts before `discard` runs.
+struct Withdrawal {
+    stores: Arc<Stores>,
+    ended: mpsc::Receiver<()>,
+}
+
+impl Drop for Withdrawal {
+    fn drop(&mut self) {
+        self.stores.cancel_uploads();
+        let _ = self.ended.recv_timeout(CLEAN_UP_PATIENCE);
     }
 }
 

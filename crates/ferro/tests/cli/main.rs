@@ -4,3 +4,4 @@ mod context;
 
 mod client;
 mod kubernetes;
+mod packages;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use fetch::{Fault, Http, Link, Proxy};
 
 /// Answers one connection with each reply, and returns the requests' heads in lower case.
-fn serve(replies: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
+pub fn serve(replies: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     let answer = move |reply: String| {
@@ -22,7 +22,7 @@ fn serve(replies: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
     (address, thread::spawn(|| replies.into_iter().map(answer).collect()))
 }
 
-fn reply(status: &str, length: usize, body: &str) -> String {
+pub fn reply(status: &str, length: usize, body: &str) -> String {
     format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
 }
 

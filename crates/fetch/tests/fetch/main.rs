@@ -1,2 +1,5 @@
 mod cache;
+mod ftp;
 mod http;
+mod lab;
+mod store;

@@ -1,0 +1,105 @@
+//! The step before every plan: `--packages` become jars, and remote files become local ones where
+//! this machine needs them.
+
+mod jvm_settings;
+mod packages;
+mod remote;
+pub mod stores;
+pub mod tree;
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
+use fetch::cache::{Cache, Entry};
+use maven::Resolution;
+use spark::args::Flag;
+use spark::checks::Finding;
+use spark::{DeployMode, Resource};
+
+use crate::site::Site;
+use crate::submission::Submission;
+use crate::{cache, output};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Submit,
+    /// Nothing outside ferro's cache is written.
+    Explain,
+}
+
+/// The job's files stay in the cache while this lives.
+#[derive(Default)]
+pub struct Prepared {
+    pub packages: Option<Resolution>,
+    downloads: Option<Entry>,
+}
+
+impl Prepared {
+    /// Holds the files for the life of this process, and of the driver that it may become.
+    pub fn keep(self) {
+        let jars = self.packages.and_then(|packages| packages.jar_set);
+        jars.into_iter().chain(self.downloads).for_each(|entry| drop(entry.keep()));
+    }
+}
+
+/// Why stock must take this submit, as far as that depends on its packages and remote files.
+pub fn needs_stock(submission: &Submission) -> Option<String> {
+    packages::needs_stock(submission).or_else(|| remote::needs_stock(submission))
+}
+
+/// Makes the job's lists final. A failure is a finding that stops the submit and cannot be skipped.
+pub fn prepare(submission: &mut Submission, purpose: Purpose) -> Prepared {
+    let before = submission.job.lists().map(|(_, list)| list.to_vec());
+    let mut prepared = Prepared::default();
+    match packages::resolve(submission, purpose) {
+        Ok(packages) => prepared.packages = packages,
+        Err(problem) => {
+            submission.findings.push(Finding::error(packages::CHECK, problem));
+            return prepared;
+        }
+    }
+    match remote::download(submission) {
+        Ok(downloads) => prepared.downloads = downloads,
+        Err(problem) => submission.findings.push(Finding::error("remote-file", problem)),
+    }
+    let Submission { job, arguments, site, .. } = submission;
+    if job.deploy_mode == DeployMode::Client {
+        for ((flag, list), before) in job.lists().into_iter().zip(before) {
+            if list != before {
+                arguments.set(flag, Resource::join(list));
+            }
+        }
+    }
+    if prepared.packages.as_ref().is_some_and(|packages| packages.is_new) {
+        let limit = cache::limit(&job.conf).map_err(anyhow::Error::from);
+        if let Err(error) = limit.and_then(|limit| cache::prune(&site.cache, limit)) {
+            output::warning(format_args!("the cache was not pruned: {error:#}"));
+        }
+    }
+    prepared
+}
+
+/// Takes the flag from a driver on this machine. An empty flag hides the setting behind it from
+/// `SparkSubmit`, yet leaves it for the application to see.
+fn withhold(Submission { job, arguments, .. }: &mut Submission, flag: Flag) {
+    match job.conf.get(flag.key()) {
+        Some(_) => arguments.set(flag, ""),
+        None => arguments.remove(flag),
+    }
+}
+
+/// A private cache in the temporary folder, for a user who may not write the usual one. Containers
+/// often run as a user with no home.
+fn spare_cache(site: &Site) -> Option<Cache> {
+    let root = site.cache.root();
+    let nearest = root.ancestors().find(|folder| folder.exists())?;
+    if nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok() {
+        return None;
+    }
+    let user = rustix::process::geteuid().as_raw();
+    let spare = std::env::temp_dir().join(format!("ferro-{user}"));
+    // Whoever made the folder, it counts only if it is ours alone.
+    let _ = DirBuilder::new().mode(0o700).create(&spare);
+    let found = fs::symlink_metadata(&spare).ok()?;
+    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then(|| Cache::new(spare))
+}

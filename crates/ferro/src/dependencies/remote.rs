@@ -1,0 +1,208 @@
+//! Downloads the job's remote files, where this machine needs them (`DependencyUtils.downloadFile`).
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use fetch::cache::{Cache, Entry};
+use fetch::store::{self, Access, Stores};
+use fetch::{Http, Link, Progress, ftp};
+use spark::args::Flag;
+use spark::kubernetes::uploads::UPLOAD_PATH;
+use spark::{DeployMode, Job, Language, Master, Primary, Problem, Resource};
+
+use super::jvm_settings::Properties;
+use super::{spare_cache, stores};
+use crate::application;
+use crate::submission::Submission;
+
+const KIND: &str = "downloads-v1";
+const FORCE_KEY: &str = "spark.ferro.forceDownloadSchemes";
+
+pub fn needs_stock(submission: &Submission) -> Option<String> {
+    let Submission { job, site, .. } = submission;
+    let uploads =
+        matches!(job.master, Master::Kubernetes(_)) && job.deploy_mode == DeployMode::Cluster;
+    let target = job.conf.get(UPLOAD_PATH).map(|path| Resource::from_uri(path.trim()));
+    let target = target.filter(|_| uploads && files(job).any(|file| file.scheme() == "file"));
+    let wanted = wanted(submission);
+    wanted.iter().chain(&target).find_map(|file| match file.scheme() {
+        "http" | "https" | "ftp" => Properties::given(submission).ok()?.needs_java(),
+        scheme if store::handles(scheme) => {
+            let setting = stores::access(job, &site.env).ok()?.needs_hadoop(&file.uri)?;
+            Some(format!("only Hadoop's Java code can honour {setting}"))
+        }
+        _ => None,
+    })
+}
+
+/// Puts local copies in the place of remote files. The entry holds them.
+pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
+    let wanted = wanted(submission);
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let failed = |error| Problem::new(format!("cannot download a file of the job: {error:#}"));
+    let (entry, copies) = fetch_all(submission, &wanted).map_err(failed)?;
+    let copies: HashMap<_, _> = wanted.iter().map(|file| &file.uri).zip(copies).collect();
+    let local = |file: &Resource| match copies.get(&file.uri) {
+        Some(paths) => {
+            let spell = |path: &PathBuf| Resource::from_path(&path.to_string_lossy());
+            paths.iter().map(|path| Resource { alias: file.alias.clone(), ..spell(path) }).collect()
+        }
+        None => vec![file.clone()],
+    };
+    let job = &mut submission.job;
+    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+        *list = list.iter().flat_map(local).collect();
+    }
+    if let Some(own) = job.application.file().filter(|file| wanted.contains(file)).cloned() {
+        let [copy] = &local(&own)[..] else {
+            return Err(Problem::new(format!("{own} is not one file")));
+        };
+        use_application(submission, own, copy);
+    }
+    Ok(Some(entry))
+}
+
+fn use_application(submission: &mut Submission, own: Resource, copy: &Resource) {
+    let stays_remote = !is_needed_here(submission, &own) && !needs_script(&submission.job);
+    submission.job.application.primary = Primary::File(copy.clone());
+    let finding = application::inspect(&mut submission.job);
+    submission.add_findings(finding);
+    match stays_remote {
+        true => submission.job.application.primary = Primary::File(own),
+        false => submission.arguments.resource = Some(copy.to_string()),
+    }
+}
+
+fn files(job: &Job) -> impl Iterator<Item = &Resource> {
+    job.application.file().into_iter().chain(job.lists().into_iter().flat_map(|(_, list)| list))
+}
+
+/// The files to download, each once.
+fn wanted(submission: &Submission) -> Vec<Resource> {
+    let job = &submission.job;
+    let is_native = |file: &&Resource| {
+        matches!(file.scheme(), "http" | "https" | "ftp") || store::handles(file.scheme())
+    };
+    let read = job.application.file().filter(|_| needs_manifest(job) || needs_script(job));
+    let is_wanted = |file: &&Resource| Some(*file) == read || is_needed_here(submission, file);
+    let mut seen = HashSet::new();
+    files(job)
+        .filter(is_native)
+        .filter(is_wanted)
+        .filter(|file| seen.insert(&file.uri))
+        .cloned()
+        .collect()
+}
+
+fn needs_manifest(job: &Job) -> bool {
+    job.deploy_mode == DeployMode::Cluster
+        && job.application.jar().is_some()
+        && job.application.main_class.is_none()
+}
+
+/// No setting names the script, so the application cannot tell who fetched it.
+fn needs_script(job: &Job) -> bool {
+    job.deploy_mode == DeployMode::Client && job.application.language == Language::Python
+}
+
+/// A URI that the driver can read stays in the settings, so that executors fetch from its source.
+fn is_needed_here(submission: &Submission, file: &Resource) -> bool {
+    let job = &submission.job;
+    let is_forced = job
+        .conf
+        .list(FORCE_KEY)
+        .any(|forced| forced == "*" || forced.eq_ignore_ascii_case(file.scheme()));
+    match (&job.master, job.deploy_mode) {
+        (_, DeployMode::Client) => is_forced || !suits_driver(submission, file),
+        (Master::Yarn, DeployMode::Cluster) => true,
+        (Master::Kubernetes(_), DeployMode::Cluster) => is_forced,
+        // Nothing carries a file to a standalone worker.
+        _ => false,
+    }
+}
+
+fn suits_driver(Submission { site, job, .. }: &Submission, file: &Resource) -> bool {
+    let connector = match file.scheme() {
+        "s3" => return job.conf.get("spark.hadoop.fs.s3.impl").is_some(),
+        "s3a" => "hadoop-aws",
+        "gs" => "gcs-connector",
+        "abfs" | "abfss" => "hadoop-azure",
+        // A password would show in Spark's UI.
+        _ => return Link::parse(&file.uri).is_ok_and(|link| link.login().is_none()),
+    };
+    let paths = [job.conf.get(Flag::DriverClassPath.key()), site.env.get("SPARK_DIST_CLASSPATH")];
+    let mut added =
+        paths.into_iter().flatten().flat_map(|path| path.split(':')).flat_map(application::expand);
+    site.spark.jar(connector).is_some()
+        || added.any(|jar| {
+            jar.file_name().is_some_and(|name| name.to_string_lossy().starts_with(connector))
+        })
+}
+
+/// The copies of each of `wanted`. Remote files may change, so every submit takes its own.
+fn fetch_all(submission: &Submission, wanted: &[Resource]) -> Result<(Entry, Vec<Vec<PathBuf>>)> {
+    let Submission { site, job, .. } = submission;
+    let has_store = wanted.iter().any(|file| store::handles(file.scheme()));
+    let access = if has_store { stores::access(job, &site.env)? } else { Access::default() };
+    let clients = Clients {
+        http: Properties::given(submission)?.http()?,
+        stores: Stores::new(access)?,
+        progress: Progress::new("Downloading the job's files"),
+    };
+    let matches = fetch::in_parallel(wanted, |_, file| clients.matches(file))?;
+    let cache = spare_cache(site).unwrap_or_else(|| site.cache.clone());
+    for finished in cache.names(KIND) {
+        // Those of running jobs are locked, and stay.
+        cache.remove(KIND, &finished)?;
+    }
+    let name = Cache::name([format!("{} {:x}", std::process::id(), fastrand::u128(..))]);
+    let mut copies = Vec::new();
+    let entry = cache.get_or_build(KIND, &name, "the files of a job", |folder| {
+        let fetch = |at: usize, file: &Resource| clients.fetch(file, &folder.join(at.to_string()));
+        fetch::in_parallel(&matches.concat(), fetch).map(|paths| copies = paths)
+    })?;
+    let mut copies = copies.into_iter();
+    Ok((entry, matches.iter().map(|found| copies.by_ref().take(found.len()).collect()).collect()))
+}
+
+struct Clients {
+    http: Http,
+    stores: Stores,
+    progress: Progress,
+}
+
+impl Clients {
+    /// Hadoop reads a path in a store as a pattern, and any other URL as it is.
+    fn matches(&self, file: &Resource) -> Result<Vec<Resource>> {
+        if !store::handles(file.scheme()) || !file.is_glob() {
+            return Ok(vec![file.clone()]);
+        }
+        let found = self.stores.matching(&file.uri)?;
+        if file.alias.is_some() && found.len() > 1 {
+            bail!("{file} has an alias, but matches {} files", found.len());
+        }
+        Ok(found.iter().map(|uri| Resource::from_uri(uri)).collect())
+    }
+
+    fn fetch(&self, file: &Resource, folder: &Path) -> Result<PathBuf> {
+        let name = file.file_name();
+        ensure!(!matches!(&*name, "" | "." | ".."), "{file} names no file");
+        // A login may have been needed to read it.
+        let made = DirBuilder::new().mode(0o700).create(folder);
+        made.with_context(|| format!("cannot write {}", folder.display()))?;
+        let (path, progress) = (folder.join(name), self.progress.transfer());
+        match file.scheme() {
+            "http" | "https" => self.http.download(&Link::parse(&file.uri)?, &path, progress),
+            "ftp" => ftp::download(&Link::parse(&file.uri)?, &path, progress),
+            _ => self.stores.download(&file.uri, &path, progress),
+        }?;
+        // Spark makes every file that it fetches executable.
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,61 @@
+//! Files on web servers and in object stores.
+
+use std::fs;
+
+use super::{Lab, paths};
+use crate::context::run;
+
+const FORCE: &str = "-c spark.ferro.forceDownloadSchemes=*";
+
+#[test]
+fn a_uri_that_the_driver_can_read_stays_unless_it_is_forced() {
+    let lab = Lab::new();
+    lab.context.write("central/a/my data.txt", "a");
+    lab.context.write("central/b/my data.txt", "b");
+    let url = lab.server.url();
+    let files = format!("{url}a/my%20data.txt?v=1,local:/c.txt,{url}b/my%20data.txt#b");
+    assert_eq!(
+        paths(&lab.submit(&format!("--files {files}")), "--files").join(","),
+        files.replace("%20", " ")
+    );
+    assert!(lab.server.state().requests.is_empty());
+    for text in ["a", "changed"] {
+        lab.context.write("central/a/my data.txt", text);
+        let found = paths(&lab.submit(&format!("{FORCE} --files {files}")), "--files");
+        assert_eq!(
+            (fs::read_to_string(&found[0]).unwrap().as_str(), found[1].as_str()),
+            (text, "local:/c.txt")
+        );
+        assert_eq!(fs::read_to_string(found[2].strip_suffix("#b").unwrap()).unwrap(), "b");
+    }
+    assert_eq!(
+        fs::read_dir(lab.context.path("cache/downloads-v1")).unwrap().count(),
+        2,
+        "an entry and its lock"
+    );
+}
+
+#[test]
+fn a_failed_download_names_the_file_and_leaves_nothing() {
+    let lab = Lab::new();
+    lab.context.write("central/a.jar", "whole");
+    lab.server.state().cuts_jars = true;
+    let url = format!("http://me:hunter2@{}", lab.server.address);
+    for (path, cause) in
+        [("none.jar", "none.jar: HTTP 404"), ("a.jar", "cut off"), ("a/..%2F..", "names no file")]
+    {
+        lab.submit(&format!("--jars {url}/{path}")).exited(1).says(cause).lacks("hunter2");
+    }
+    assert_eq!(fs::read_dir(lab.context.path("cache/downloads-v1")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_pod_gets_the_main_class_of_a_remote_jar_and_its_uri() {
+    let mut lab = Lab::new();
+    lab.context = lab.context.with_app();
+    lab.context.write("central/app.jar", fs::read(lab.context.path("app.jar")).unwrap());
+    let jar = format!("{}app.jar", lab.server.url());
+    let cluster = "--master k8s://http://127.0.0.1:1 --deploy-mode cluster -c spark.kubernetes.container.image=i";
+    let json = run(&mut lab.ferro(&format!("explain --json {cluster} {jar}"))).succeeded().json();
+    assert_eq!([&json["job"]["main_class"], &json["job"]["file"]], ["demo.P", &jar]);
+}
