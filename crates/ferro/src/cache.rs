@@ -17,7 +17,6 @@ pub fn open(env: &Env) -> Cache {
     Cache::new(named.unwrap_or_else(default))
 }
 
-#[allow(dead_code)]
 pub fn limit(conf: &Conf) -> spark::Result<u64> {
     conf.setting(LIMIT_KEY).map_or(Ok(DEFAULT_LIMIT), |limit| limit.bytes(Unit::MIB))
 }

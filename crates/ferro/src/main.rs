@@ -10,11 +10,13 @@ mod kubernetes;
 mod local;
 mod output;
 mod process;
+mod shim;
 mod site;
 mod stock;
 mod submission;
 mod submits;
 mod toolchain;
+mod tuning;
 
 use std::process::ExitCode;
 

@@ -144,6 +144,11 @@ impl Cache {
         Ok(removed)
     }
 
+    /// A file to lock, for work that only one user of this cache is to do at a time.
+    pub fn lock_file(&self, name: &str) -> io::Result<File> {
+        create_lock(&self.root.join(name))
+    }
+
     fn describe(&self, kind: String, name: String) -> Listed {
         let path = self.root.join(&kind).join(&name);
         let marker = path.join(MARKER);
@@ -159,15 +164,11 @@ impl Cache {
     }
 
     fn lock_alone(&self, path: &Path) -> io::Result<Option<File>> {
-        let folder = path.parent().unwrap_or(&self.root);
-        // Others may read, as in an image built by root; none may plant what ferro will run.
-        let made = fs::DirBuilder::new().recursive(true).mode(0o755).create(folder);
-        let lock =
-            made.and_then(|()| File::create(lock_path(path))).map_err(|error| at(folder, error))?;
+        let lock = create_lock(path)?;
         match lock.try_lock() {
             Ok(()) => Ok(is_current(&lock, path).then_some(lock)),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(at(folder, error)),
+            Err(TryLockError::Error(error)) => Err(at(path, error)),
         }
     }
 }
@@ -188,6 +189,13 @@ impl Entry {
 
 fn lock_path(entry: &Path) -> PathBuf {
     entry.with_added_extension("lock")
+}
+
+fn create_lock(entry: &Path) -> io::Result<File> {
+    let folder = entry.parent().unwrap_or(entry);
+    // Others may read, as in an image built by root; none may plant what ferro will run.
+    let made = fs::DirBuilder::new().recursive(true).mode(0o755).create(folder);
+    made.and_then(|()| File::create(lock_path(entry))).map_err(|error| at(folder, error))
 }
 
 /// A lock file that was removed while we were opening it guards nothing.

@@ -2,16 +2,28 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Subcommand;
 use fetch::cache::Listed;
+use spark::args::{Arguments, Flag, INTERNAL};
+use spark::handover::{self, Engine};
+use spark::launch::MAIN_CLASS;
 use spark::units::Unit;
 use spark::{Origin, Setting};
 
-use crate::{cache, output, site};
+use super::StockWords;
+use crate::site::{self, Site};
+use crate::submission::Submission;
+use crate::tuning::{Archive, builder};
+use crate::{cache, local, output};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build the start-up archive now, for the Spark, Java and submit options given
+    Warm(StockWords),
+    /// The builder that a submit leaves behind
+    #[command(hide = true)]
+    Build { job: u32 },
     /// List what the cache holds, the least recently used first
     List,
     /// Remove what no running job uses, but keep installed Sparks and Javas
@@ -25,6 +37,8 @@ pub enum Command {
 pub fn run(command: Command) -> Result<ExitCode> {
     let cache = cache::open(&site::environment());
     match command {
+        Command::Warm(stock) => warm(&stock.words)?,
+        Command::Build { job } => builder::run(job)?,
         Command::List => {
             let entries = cache.list(|_| true);
             let mut rows = vec![["KIND", "SIZE", "LAST USED", "WHAT"].map(String::from)];
@@ -39,6 +53,30 @@ pub fn run(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn warm(words: &[String]) -> Result<()> {
+    let mut arguments = Arguments::parse(words)?;
+    if arguments.has(Flag::Help) {
+        return Ok(output::answer("Usage: ferro cache warm [OPTIONS OF ferro submit]")?);
+    }
+    if arguments.resource.is_none() {
+        arguments.set(Flag::Class, MAIN_CLASS);
+        arguments.resource = Some(INTERNAL.to_owned());
+    }
+    let site = Site::load(&arguments)?;
+    if let Engine::Stock(reason) = handover::decide(&site.env, &site.spark, None)? {
+        bail!("no start-up archive would be used, because {reason}");
+    }
+    match local::plan(&mut Submission::read(site, arguments)?)?.archive {
+        Archive::Used => {}
+        Archive::Unusable(reason) => bail!("no start-up archive would be used, because {reason}"),
+        Archive::Missing { recipe, .. } => {
+            output::note(format_args!("building the start-up archive for {}", recipe.label));
+            builder::build_now(&recipe)?;
+        }
+    }
+    Ok(output::answer("The start-up archive is ready")?)
 }
 
 fn row(entry: &Listed) -> [String; 4] {

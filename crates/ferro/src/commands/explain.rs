@@ -159,11 +159,12 @@ fn launch(launch: &local::Launch, redactor: &Redactor) -> Section {
         launch.env.changes().flat_map(|(name, value)| Some((name, redactor.value(name, value?))));
     let changes: Vec<_> = changes.collect();
     let mut lines = vec![format!("Java {} in {}", launch.java.version, launch.java.home.display())];
+    lines.push(format!("Start-up archive: {}", launch.archive));
     lines.extend(changes.iter().map(|(name, value)| format!("{name}={value}")));
     lines.push(redactor.command(words()));
     let environment: Map<_, _> =
         changes.into_iter().map(|(name, value)| (name.into(), json!(value))).collect();
-    let json = json!({ "java": launch.java.version, "environment": environment, "command": redactor.words(words()) });
+    let json = json!({ "java": launch.java.version, "archive": launch.archive.to_string(), "environment": environment, "command": redactor.words(words()) });
     Section { name: "launch", json, text: lines.join("\n") }
 }
 

@@ -48,7 +48,7 @@ enum Command {
 /// Arguments in stock's grammar, which `spark::args` parses.
 #[derive(Args)]
 #[command(disable_help_flag = true)]
-struct StockWords {
+pub struct StockWords {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<String>,
 }

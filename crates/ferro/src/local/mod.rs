@@ -10,12 +10,13 @@ use jvm::jar::Jar;
 use spark::args::{Arguments, Flag, Lead};
 use spark::launch::{Driver, Launcher, shell};
 use spark::sources::Sources;
-use spark::{Env, Origin, Redactor, Setting};
+use spark::{Env, Installation, Origin, Redactor, Setting};
 
 use crate::site::{Site, files};
 use crate::submission::Submission;
 use crate::toolchain::java::{self, Java};
-use crate::{application, output, process};
+use crate::tuning::{self, Archive};
+use crate::{application, output, process, shim};
 
 /// The program that ferro is about to become.
 pub struct Launch {
@@ -23,6 +24,7 @@ pub struct Launch {
     pub words: Vec<String>,
     pub env: Env,
     pub java: Java,
+    pub archive: Archive,
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
@@ -31,6 +33,10 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     if launch.env.get("SPARK_PRINT_LAUNCH_COMMAND").is_some() {
         let words = Redactor::new(&submission.job.conf).words(&launch.words).join(" ");
         output::line(format_args!("Spark Command: {} {words}\n{}", launch.program, "=".repeat(40)));
+    }
+    if let Archive::Missing { recipe, held_back: None } = &launch.archive {
+        // Without a builder the next job is only as slow as this one.
+        let _ = tuning::builder::start(recipe);
     }
     Err(process::exec(&mut launch.command()).into())
 }
@@ -41,18 +47,25 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
     let java = java::select(site, &job.conf, &mut env)?;
     let arguments = with_clean_files(&submission.arguments, sources)?;
     locale::carry_utf8(job, &mut env);
+    tuning::python::apply(job, &site.cache, &mut env)?;
     let interpreter = match arguments.lead {
         Some(Lead::PythonShell) => Some(shell::python(job, &arguments, &env)?),
         Some(Lead::RShell) => Some(shell::r(job, &arguments, &env, &site.spark)?),
         _ => None,
     };
-    if let Some(shell::Interpreter { program, arguments: words, env }) = interpreter {
-        return Ok(Launch { program, words, env, java });
+    if let Some(shell::Interpreter { program, arguments: words, mut env }) = interpreter {
+        // The shell starts its JVM with this home's `spark-submit`. The real one is only slower.
+        if let Ok(home) = shim::cached(&site.cache, &site.spark) {
+            env.set("SPARK_HOME", home.to_string_lossy());
+        }
+        let archive = Archive::Unusable("the shell starts its JVM later, through ferro".into());
+        return Ok(Launch { program, words, env, java, archive });
     }
-    let driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
+    let mut driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
     let finding = application::check_main_class(job, &driver.class_path);
+    let archive = tuning::apply(&mut driver, site, &java, &job.conf)?;
     submission.add_findings(finding);
-    Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java })
+    Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java, archive })
 }
 
 impl Launch {
@@ -70,16 +83,15 @@ fn launcher(site: &Site) -> Result<Launcher<'_>> {
     let text = jvm::decode(&bytes).0;
     let lines =
         (1..).zip(text.lines()).map(|(at, line)| Setting::new("java-opts", line, origin(at)));
-    let module_options = module_options(site)?;
+    let module_options = module_options(&site.spark)?;
     Ok(Launcher { spark: &site.spark, module_options, java_opts: lines.collect() })
 }
 
 /// The options that this Spark needs on a modular JVM, read from its launcher's own class.
-pub fn module_options(site: &Site) -> Result<Vec<String>> {
+pub fn module_options(spark: &Installation) -> Result<Vec<String>> {
     const CLASS: &str = "org.apache.spark.launcher.JavaModuleOptions";
-    let damaged =
-        || format!("cannot read {CLASS} from {}/jars; install Spark again", site.spark.home);
-    let jar = site.spark.jar("spark-launcher_").with_context(damaged)?;
+    let damaged = || format!("cannot read {CLASS} from {}/jars; install Spark again", spark.home);
+    let jar = spark.jar("spark-launcher_").with_context(damaged)?;
     let class = Jar::open(jar).and_then(|jar| jar.class(CLASS)).with_context(damaged)?;
     Ok(class.with_context(damaged)?.strings.into_iter().filter(|at| at.starts_with('-')).collect())
 }
@@ -88,7 +100,7 @@ pub fn module_options(site: &Site) -> Result<Vec<String>> {
 /// command line, the secrets among the values would show in `ps`.
 fn with_clean_files(arguments: &Arguments, sources: &Sources) -> Result<Arguments> {
     let mut arguments = arguments.clone();
-    // A shell's JVM starts later and inherits no file, so that one is left to read its own.
+    // A shell's JVM starts later, through another ferro.
     let is_shell = matches!(arguments.lead, Some(Lead::PythonShell | Lead::RShell));
     if sources.files.iter().any(|file| file.has_mark) && !is_shell {
         let conf = sources.layer_files();

@@ -6,7 +6,7 @@ use fetch::cache::Cache;
 use spark::{Env, Installation, Problem, Result, Setting};
 
 use super::managed;
-use crate::process;
+use crate::{process, shim};
 
 pub const PIN_KEY: &str = "spark.ferro.sparkVersion";
 
@@ -48,7 +48,7 @@ pub fn check_pin(spark: &Installation, pin: Option<&Setting>) -> Result<()> {
 }
 
 pub fn read_home(home: &Path) -> Option<Installation> {
-    let home = std::path::absolute(home).ok()?;
+    let home = shim::real_home(home).or_else(|| std::path::absolute(home).ok())?;
     let names = home.join("jars").read_dir().ok()?.flatten();
     let names = names.flat_map(|file| file.file_name().into_string()).collect();
     Installation::new(home.to_str()?.trim_end_matches('/').to_owned(), names)

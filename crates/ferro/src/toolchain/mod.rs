@@ -6,7 +6,7 @@ pub mod managed;
 mod tarball;
 mod temurin;
 
-pub use find::{PIN_KEY, check_pin, find_spark};
+pub use find::{PIN_KEY, check_pin, find_spark, read_home};
 pub use managed::install_missing_spark;
 
 /// The kinds of cache entry that hold installations.

@@ -2,6 +2,7 @@
 
 mod class_path;
 pub mod shell;
+pub mod tuning;
 
 use crate::args::{
     Arguments, CONNECT_SERVER_CLASS, CONNECT_SHELL_CLASS, Flag, THRIFT_SERVER_CLASS,
@@ -9,7 +10,7 @@ use crate::args::{
 use crate::units::{self, Unit};
 use crate::{Env, Installation, Job, Master, Problem, Resource, Result, Setting, option_string};
 
-const MAIN_CLASS: &str = "org.apache.spark.deploy.SparkSubmit";
+pub const MAIN_CLASS: &str = "org.apache.spark.deploy.SparkSubmit";
 const LIBRARY_PATH: &str =
     if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 
