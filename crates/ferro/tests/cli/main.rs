@@ -5,3 +5,6 @@ mod context;
 mod client;
 mod kubernetes;
 mod packages;
+mod shells;
+mod toolchain;
+mod tuning;

@@ -1,0 +1,124 @@
+//! The start-up archive and Python's bytecode: both may save time, and neither may change a job.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::context::{Context, FERRO, lasting_cache, run};
+
+const LOG_LOADS: &str = "--driver-java-options -Xlog:class+load:file=loads.txt";
+
+fn archive_state(context: &Context, options: &str) -> String {
+    let json = context.run(&format!("explain --json {options} app.jar")).succeeded().json();
+    json["launch"]["archive"].as_str().unwrap().to_owned()
+}
+
+fn files_in_entry(context: &Context, kind: &str) -> Vec<PathBuf> {
+    let children =
+        |path: PathBuf| path.read_dir().into_iter().flatten().map(|at| at.unwrap().path());
+    children(context.path("cache").join(kind)).flat_map(children).collect()
+}
+
+/// Runs the probe, and tells whether Spark's classes came from an archive.
+fn runs_from_archive(context: &Context) -> bool {
+    let outcome = context.run(&format!("submit {LOG_LOADS} app.jar")).succeeded();
+    assert!(outcome.stdout.starts_with("args=[]"), "{}", outcome.stdout);
+    let loads = fs::read_to_string(context.path("loads.txt")).unwrap();
+    loads.contains("org.apache.spark.SparkConf source: shared objects file")
+}
+
+#[test]
+fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
+    let context = Context::new().with_app();
+    context.write("conf/spark-defaults.conf", "spark.x.a 1");
+    // The training is the slow part, so it is shared with the other checks.
+    fs::create_dir_all(lasting_cache().join("classes-v1")).unwrap();
+    fs::create_dir(context.path("cache")).unwrap();
+    let classes = context.path("cache/classes-v1");
+    std::os::unix::fs::symlink(lasting_cache().join("classes-v1"), classes).unwrap();
+
+    // The caller reads three pipes to their end, so the builder may hold none of them.
+    let mut first = context.command("sh");
+    first.args(["-c", "exec \"$0\" submit app.jar 7>&1", FERRO]).env_remove("FERRO_TUNING");
+    run(&mut first).succeeded().lacks("SharedArchiveFile").lacks("note:");
+    assert_ne!(archive_state(&context, ""), "in use");
+    let start = Instant::now();
+    while archive_state(&context, "") != "in use" {
+        assert!(start.elapsed() < Duration::from_mins(15), "{}", archive_state(&context, ""));
+        assert!(!archive_state(&context, "").contains("failed"), "{}", archive_state(&context, ""));
+        std::thread::sleep(Duration::from_secs(2));
+    }
+    assert!(runs_from_archive(&context));
+    context.run("cache warm").succeeded().lacks("building");
+    context.run("cache list").succeeded().prints("archives-v1").prints("Spark 4.2.1 on Java");
+
+    assert!(archive_state(&context, "-c spark.ferro.tuning=off").contains("tuning is off"));
+    assert!(archive_state(&context, "--driver-java-options -Xshare:off").contains("-Xshare"));
+    assert_ne!(archive_state(&context, "--driver-memory 40g"), "in use");
+    assert_ne!(archive_state(&context, "--driver-class-path app.jar"), "in use");
+
+    // A file in the conf folder wins over its namesake in Hadoop's jar.
+    let namesake = context.write("conf/core-default.xml", "<configuration/>");
+    assert!(archive_state(&context, "").contains("conf/core-default.xml must come before"));
+    fs::remove_file(namesake).unwrap();
+
+    // A JVM that rejects the archive must keep that off stdout.
+    let mut rejecting = context.ferro("submit app.jar");
+    rejecting.env("_JAVA_OPTIONS", "-Xmx40g");
+    assert!(run(&mut rejecting).succeeded().stdout.starts_with("args=[]"));
+
+    let files = files_in_entry(&context, "archives-v1");
+    let archive = files.iter().find(|file| file.ends_with("classes.jsa")).unwrap();
+    fs::remove_file(archive).unwrap();
+    fs::write(archive, "cut off").unwrap();
+    assert!(!runs_from_archive(&context));
+    context.run("cache prune").succeeded().prints("Removed 1 ");
+    assert_eq!(files_in_entry(&context, "archives-v1"), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_costs_no_job() {
+    let context = Context::new();
+    context.write("job.py", "print('done')");
+    let mut ferro = context.ferro("submit job.py");
+    ferro.env("FERRO_CACHE_DIR", "/dev/null/ferro").env_remove("FERRO_TUNING");
+    assert_eq!(run(&mut ferro).succeeded().lacks("cache").stdout, "done\n");
+}
+
+#[test]
+fn a_failed_build_is_named_and_not_repeated_by_the_next_job() {
+    let context = Context::new().with_app();
+    context.write("jdk/release", "JAVA_VERSION=\"17.0.1\"");
+    context.write_script("jdk/bin/java", "#!/bin/sh\necho out of luck; exit 3");
+    let on_it = |line| {
+        run(context.ferro(line).env("JAVA_HOME", context.path("jdk")).env_remove("FERRO_TUNING"))
+    };
+    on_it("explain app.jar").succeeded().prints("to be built after this job");
+    on_it("cache warm").exited(1).says("the training job failed").says("out of luck");
+    on_it("explain app.jar").succeeded().prints("the last build failed");
+}
+
+#[test]
+fn python_sees_what_it_sees_under_stock_with_whole_or_damaged_bytecode() {
+    let context = Context::new();
+    context.write("mine/sitecustomize.py", "MARK = 'mine'");
+    let job = "import os, sys, inspect, sitecustomize, pyspark\n\
+        print(sitecustomize.MARK, sys.path, os.environ['PYTHONPATH'], pyspark.__file__)\n\
+        print(pyspark.SparkConf.set.__code__.co_filename, inspect.getsource(pyspark.SparkConf.set))";
+    context.write("job.py", job);
+    let print = |engine| {
+        let mut ferro = context.ferro("submit job.py");
+        run(ferro.env("PYTHONPATH", context.path("mine")).env("FERRO_ENGINE", engine))
+            .succeeded()
+            .stdout
+    };
+    let stock = print("stock");
+    assert_eq!(print("native"), stock);
+    let files = files_in_entry(&context, "python-v1");
+    assert!(files.len() > 50, "{files:?}");
+    for file in files.iter().filter(|file| file.is_file()).step_by(2) {
+        let bytes = fs::read(file).unwrap();
+        fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
+    }
+    assert_eq!(print("native"), stock);
+}
