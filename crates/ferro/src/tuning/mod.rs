@@ -27,7 +27,7 @@ const SMALLEST_CACHE: u64 = 512 << 20;
 pub enum Archive {
     Used,
     Missing {
-        recipe: Recipe,
+        recipe: Box<Recipe>,
         /// Why no builder is to start by itself, if none is.
         held_back: Option<String>,
     },
@@ -67,7 +67,7 @@ pub fn apply(driver: &mut Driver, site: &Site, java: &Java, conf: &Conf) -> Resu
         Lookup::Missing if limit < SMALLEST_CACHE => Some(format!("{} is small", cache::LIMIT_KEY)),
         Lookup::Missing => None,
     };
-    Ok(Archive::Missing { recipe, held_back })
+    Ok(Archive::Missing { recipe: recipe.into(), held_back })
 }
 
 fn use_archive(driver: &mut Driver, class_path: &ClassPath, ready: Ready, java: &Java) -> Archive {
