@@ -9,7 +9,7 @@ use spark::{Conf, Env, Origin, Problem};
 
 use crate::site::{self, Site, files};
 use crate::submits::Submits;
-use crate::{cache, kubernetes};
+use crate::{cache, kubernetes, yarn};
 
 /// `id` is an `AppRef`'s, or a word of the user's that no earlier submit answers to. An id that the
 /// cluster does not know is an error.
@@ -50,6 +50,8 @@ pub struct LogOptions {
     /// Start with the last lines of each log
     #[arg(long, value_name = "LINES")]
     pub tail: Option<u32>,
+    #[command(flatten)]
+    pub yarn: yarn::LogChoice,
 }
 
 /// The settings and the environment of a command that manages applications. It needs no Spark.
@@ -89,7 +91,7 @@ impl Context {
         Ok(match manager {
             Manager::Kubernetes => Box::new(kubernetes::Kubernetes::connect(self)?),
 
-            Manager::Yarn => bail!("ferro cannot manage applications on YARN"),
+            Manager::Yarn => Box::new(yarn::Yarn::connect(self)?),
 
             Manager::Standalone => bail!("ferro cannot manage applications on Spark standalone"),
         })

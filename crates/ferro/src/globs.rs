@@ -14,7 +14,7 @@ pub fn expand(job: &mut Job) -> Result<()> {
 }
 
 /// Folders are dropped, and so is a pattern that matches nothing. A missing file stays.
-fn matches(resource: &Resource) -> Result<Vec<Resource>> {
+pub fn matches(resource: &Resource) -> Result<Vec<Resource>> {
     let Some(path) = resource.local_path().filter(|path| resource.is_glob() || path.exists())
     else {
         return Ok(vec![resource.clone()]);

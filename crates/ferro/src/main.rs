@@ -17,6 +17,7 @@ mod submission;
 mod submits;
 mod toolchain;
 mod tuning;
+mod yarn;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use spark::sources::Sources;
 use spark::{DeployMode, Job, Master, Problem};
 
 use crate::site::{LocalDisk, Site, files};
-use crate::{application, dependencies, kubernetes, output, toolchain};
+use crate::{application, dependencies, kubernetes, output, toolchain, yarn};
 
 pub struct Submission {
     pub site: Site,
@@ -50,6 +50,7 @@ impl Submission {
         let reason = match job.master {
             _ if job.deploy_mode == DeployMode::Client => None,
             Master::Kubernetes(_) => kubernetes::needs_stock(self),
+            Master::Yarn => yarn::needs_stock(self),
             _ => None,
         };
         Ok(handover::choose(&site.env, reason.or_else(|| dependencies::needs_stock(self)))?)

@@ -174,6 +174,18 @@ impl Files {
         Ok(Box::new(Download { runtime, packets, packet: Bytes::new() }))
     }
 
+    /// Copies a whole file to this machine. Call it outside `runtime`.
+    pub fn download(&self, runtime: &Runtime, at: &Location, to: &std::path::Path) -> Result<u64> {
+        let status = runtime.block_on(self.status(at))?;
+        if status.is_folder {
+            return Err(Error::Invalid(format!("{at} is a folder")));
+        }
+        let mut file = io::BufWriter::with_capacity(CHUNK as usize, fs::File::create(to)?);
+        let length = io::copy(&mut self.reader(runtime, at, 0, status.length)?, &mut file)?;
+        io::Write::flush(&mut file)?;
+        Ok(length)
+    }
+
     /// Never replaces what is at `to`.
     pub async fn rename(&self, from: &Location, to: &Location) -> Result<()> {
         match self.client(from)? {
@@ -238,7 +250,7 @@ impl Files {
             &self.login,
         )?;
         let reply: DefaultsReply =
-            service.call("getServerDefaults", (), Duration::from_secs(30), |_| ()).await?;
+            service.call("getServerDefaults", (), Duration::from_secs(5), |_| ()).await?;
         Ok(Some(reply.defaults.key_provider).filter(|uri| !uri.is_empty()))
     }
 

@@ -120,6 +120,13 @@ impl ResourceManager {
         Ok(())
     }
 
+    /// Kills an application whose submission may or may not have arrived.
+    pub async fn withdraw(&self, id: ApplicationId) -> Result<()> {
+        self.kill(id)
+            .await
+            .or_else(|error| if error.is_remote(UNKNOWN) { Ok(()) } else { Err(error) })
+    }
+
     pub async fn attempts(&self, id: ApplicationId) -> Result<Vec<AttemptReport>> {
         self.call("getApplicationAttempts", One(id)).await.map(|Many(attempts)| attempts)
     }

@@ -54,7 +54,7 @@ fn job_needs_stock(job: &Job) -> Option<String> {
         (_, DeployMode::Client) | (Master::Local | Master::Connect, _) => None,
         (Master::Kubernetes(_), DeployMode::Cluster) => crate::kubernetes::needs_stock(job),
 
-        (Master::Yarn, DeployMode::Cluster) => not_native(),
+        (Master::Yarn, DeployMode::Cluster) => None,
 
         (Master::Standalone(_) | Master::Mesos(_), DeployMode::Cluster) => not_native(),
     }

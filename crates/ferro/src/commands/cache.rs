@@ -15,6 +15,7 @@ use super::StockWords;
 use crate::site::{self, Site};
 use crate::submission::Submission;
 use crate::tuning::{Archive, builder};
+use crate::yarn::JarCache;
 use crate::{cache, local, output};
 
 #[derive(Subcommand)]
@@ -40,15 +41,17 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Warm(stock) => warm(&stock.words)?,
         Command::Build { job } => builder::run(job)?,
         Command::List => {
+            let on_hdfs = JarCache::visit(JarCache::list);
             let entries = cache.list(|_| true);
             let mut rows = vec![["KIND", "SIZE", "LAST USED", "WHAT"].map(String::from)];
-            rows.extend(entries.iter().map(row));
+            rows.extend(entries.iter().chain(&on_hdfs).map(row));
             output::answer(output::table(&rows))?;
             output::answer(format_args!("{} in {}", total(&entries), cache.root().display()))?;
         }
         Command::Prune { keep } => {
             let limit = Setting::new("the size", keep, Origin::Flag("--keep")).bytes(Unit::MIB)?;
-            let removed = cache::prune(&cache, limit)?;
+            let mut removed = JarCache::visit(|jars| jars.prune(limit));
+            removed.extend(cache::prune(&cache, limit)?);
             output::answer(format_args!("Removed {} entries, {}", removed.len(), total(&removed)))?;
         }
     }

@@ -11,7 +11,7 @@ use spark::{DeployMode, Master, Redactor, Setting};
 use crate::dependencies::{self, Purpose};
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
-use crate::{kubernetes, local, output};
+use crate::{kubernetes, local, output, yarn};
 
 /// One part of the explanation, in both forms. Neither may hold a secret.
 pub struct Section {
@@ -54,7 +54,7 @@ fn plan(submission: &mut Submission) -> Result<Vec<Section>> {
     match &submission.job.master {
         Master::Kubernetes(_) => kubernetes::explain(submission),
 
-        Master::Yarn => unreachable!("handed over"),
+        Master::Yarn => yarn::explain(submission),
 
         Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
 

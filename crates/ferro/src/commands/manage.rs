@@ -113,6 +113,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Logs { options, app } => {
             let (cluster, id) = app.connect()?;
+            options.yarn.check(&id)?;
             let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
             match cluster.logs(&id, &options, &mut io::stdout().lock()) {
                 Err(error) if error.downcast_ref().is_some_and(is_closed) => {}

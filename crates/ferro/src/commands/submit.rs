@@ -12,7 +12,7 @@ use super::{explain, manage, version};
 use crate::dependencies::{self, Purpose};
 use crate::site::Site;
 use crate::submission::Submission;
-use crate::{kubernetes, local, output, stock};
+use crate::{kubernetes, local, output, stock, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over =
@@ -55,6 +55,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
     dependencies::prepare(&mut submission, Purpose::Submit).keep();
     submission.report_findings()?;
     if submission.job.deploy_mode == DeployMode::Client {
+        yarn::share_with_client(&mut submission)?;
         return local::run(submission);
     }
     // In client mode the driver answers --verbose.
@@ -64,7 +65,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
     match &submission.job.master {
         Master::Kubernetes(_) => kubernetes::run(submission),
 
-        Master::Yarn => unreachable!("handed over"),
+        Master::Yarn => yarn::run(submission),
 
         Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
 

@@ -8,3 +8,4 @@ mod packages;
 mod shells;
 mod toolchain;
 mod tuning;
+mod yarn;

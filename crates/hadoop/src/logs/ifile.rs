@@ -25,7 +25,7 @@ pub(super) fn read(source: &Source, siblings: &[Status], sink: &mut dyn LogSink)
             .map(log)
             .collect::<Option<Vec<_>>>()
             .ok_or_else(|| source.damaged())?;
-        logs.retain(|(file, ..)| sink.wants(&file.container, &file.name));
+        logs.retain(|(file, ..)| sink.wants(&file.container));
         logs.sort_by_key(|(file, ..)| (file.container.clone(), file.name.clone()));
         for (file, offset, stored) in logs {
             sink.take(&file, &mut source.block(offset, stored, compression)?.take(file.length))?;

@@ -20,9 +20,9 @@ pub struct LogFile {
     pub length: u64,
 }
 
-/// Takes the logs that it wants, one after another.
+/// Takes the logs of the containers that it wants, one after another.
 pub trait LogSink {
-    fn wants(&self, container: &str, name: &str) -> bool;
+    fn wants(&mut self, container: &str) -> bool;
     fn take(&mut self, file: &LogFile, content: &mut dyn Read) -> io::Result<()>;
 }
 

@@ -19,7 +19,10 @@ struct Block {
 
 pub(super) fn read(source: &Source, sink: &mut dyn LogSink) -> Result<()> {
     let all = blocks(source).and_then(|blocks| {
-        blocks.iter().try_for_each(|block| Ok(records(BufReader::new(open(source, block)?), sink)?))
+        let mut blocks = blocks.iter();
+        blocks.try_for_each(|(block, count)| {
+            Ok(records(BufReader::new(open(source, block)?), *count, sink)?)
+        })
     });
     match all {
         Err(Error::Io(error))
@@ -35,21 +38,41 @@ fn open<'a>(source: &Source<'a>, block: &Block) -> Result<impl Read + use<'a>> {
     Ok(source.block(block.offset, block.stored, &block.compression)?.take(block.raw))
 }
 
-fn blocks(source: &Source) -> Result<Vec<Block>> {
+/// Each with the number of its records.
+fn blocks(source: &Source) -> Result<Vec<(Block, u64)>> {
     let end = source.status.length.checked_sub(TAIL).ok_or_else(|| source.damaged())?;
     let start = u64::from_be_bytes(read_array(&mut &source.bytes(end, 8)?[..])?);
     let indexes = source.bytes(start, end.checked_sub(start).ok_or_else(|| source.damaged())?)?;
     let indexes = &mut &indexes[..];
+    let (mut blocks, mut counts) = (Vec::new(), Vec::new());
     for _ in 0..size(indexes)? {
         let (name, compression) = (text(indexes)?, text(indexes)?);
         let place = block(indexes, &compression)?;
         if name == "data:BCFile.index" {
             let index = &mut open(source, &place)?.take(super::MAX_INDEX);
             let compression = text(index)?;
-            return (0..size(index)?).map(|_| Ok(block(index, &compression)?)).collect();
+            blocks =
+                (0..size(index)?).map(|_| block(index, &compression)).collect::<io::Result<_>>()?;
+        } else if name == "data:TFile.index" {
+            counts = record_counts(BufReader::new(open(source, &place)?.take(super::MAX_INDEX)))?;
         }
     }
-    Err(source.damaged())
+    if blocks.len() != counts.len() {
+        return Err(source.damaged());
+    }
+    Ok(blocks.into_iter().zip(counts).collect())
+}
+
+/// After the file's first key come, for each block, its last key and the number of its records.
+fn record_counts(mut index: impl BufRead) -> io::Result<Vec<u64>> {
+    text(&mut index)?;
+    let mut counts = Vec::new();
+    while !index.fill_buf()?.is_empty() {
+        size(&mut index)?;
+        text(&mut index)?;
+        counts.push(size(&mut index)?);
+    }
+    Ok(counts)
 }
 
 fn block(from: &mut impl Read, compression: &str) -> io::Result<Block> {
@@ -61,18 +84,21 @@ fn block(from: &mut impl Read, compression: &str) -> io::Result<Block> {
     })
 }
 
-fn records(mut block: impl BufRead, sink: &mut dyn LogSink) -> io::Result<()> {
-    while !block.fill_buf()?.is_empty() {
+fn records(mut block: impl BufRead, count: u64, sink: &mut dyn LogSink) -> io::Result<()> {
+    for left in (0..count).rev() {
         size(&mut block)?;
         let key = java_text(&mut block)?;
+        let is_wanted = key.starts_with("container_") && sink.wants(&key);
+        // A large record always ends its block, so a large log that nobody wants is not read.
+        if !is_wanted && left == 0 {
+            break;
+        }
         let mut value = BufReader::new(Chunks { from: &mut block, left: 0, last: false });
-        while key.starts_with("container_") && !value.fill_buf()?.is_empty() {
+        while is_wanted && !value.fill_buf()?.is_empty() {
             let name = java_text(&mut value)?;
             let length = java_text(&mut value)?.parse().map_err(|_| ErrorKind::InvalidData)?;
             let mut content = value.by_ref().take(length);
-            if sink.wants(&key, &name) {
-                sink.take(&LogFile { container: key.clone(), name, length }, &mut content)?;
-            }
+            sink.take(&LogFile { container: key.clone(), name, length }, &mut content)?;
             io::copy(&mut content, &mut io::sink())?;
         }
         io::copy(&mut value, &mut io::sink())?;

@@ -5,13 +5,16 @@
 
 use super::shipments::link_name;
 use super::{CACHE_FILE, CONF_LINK, Container, Facts, PROPERTIES_FILE, on_cluster, prefers_ipv6};
-use crate::{Conf, Job, Language, Problem, Result, launch};
+use crate::{Conf, Job, Language, Problem, Redactor, Result, launch};
 
+#[derive(Clone)]
 pub(super) struct Command {
     before: Vec<String>,
     /// The user's, unquoted, since they may hold `{{APP_ID}}`.
     java_options: Vec<String>,
-    after: Vec<String>,
+    master: Vec<String>,
+    /// The application's, unquoted.
+    arguments: Vec<String>,
 }
 
 impl Command {
@@ -37,19 +40,21 @@ impl Command {
             format!("-Xmx{}m", driver.heap_mib()),
             "-Djava.io.tmpdir={{PWD}}/tmp".into(),
         ]);
-        let mut after = vec![
+        let mut master = vec![
             "-Dspark.yarn.app.container.log.dir=<LOG_DIR>".to_owned(),
             "org.apache.spark.deploy.yarn.ApplicationMaster".into(),
         ];
-        after.extend(application(job)?);
-        for (flag, file) in
-            [("--properties-file", PROPERTIES_FILE), ("--dist-cache-conf", CACHE_FILE)]
-        {
-            after.extend([flag.to_owned(), format!("{{{{PWD}}}}/{CONF_LINK}/{file}")]);
-        }
-        after.extend(["1>", "<LOG_DIR>/stdout", "2>", "<LOG_DIR>/stderr"].map(String::from));
+        master.extend(application(job)?);
+        let script = job.application.file().filter(|_| job.application.language == Language::R);
+        let arguments = script.map(link_name).into_iter().chain(job.application.arguments.clone());
         let java_options = launch::driver_options(&Job { conf: conf.clone(), ..job.clone() })?;
-        Ok(Self { before, java_options, after })
+        Ok(Self { before, java_options, master, arguments: arguments.collect() })
+    }
+
+    pub(super) fn redacted(&self, redactor: &Redactor) -> Self {
+        let (java_options, arguments) =
+            (redactor.words(&self.java_options), redactor.words(&self.arguments));
+        Self { java_options, arguments, ..self.clone() }
     }
 
     pub(super) fn words(&self, app_id: &str) -> Vec<String> {
@@ -57,7 +62,18 @@ impl Command {
             .java_options
             .iter()
             .map(|option| with_placeholders(&option.replace("{{APP_ID}}", app_id)));
-        self.before.iter().cloned().chain(options).chain(self.after.iter().cloned()).collect()
+        let mut words = self.before.clone();
+        words.extend(options.chain(self.master.clone()));
+        words.extend(
+            self.arguments.iter().flat_map(|argument| ["--arg".into(), verbatim(argument)]),
+        );
+        for (flag, file) in
+            [("--properties-file", PROPERTIES_FILE), ("--dist-cache-conf", CACHE_FILE)]
+        {
+            words.extend([flag.to_owned(), format!("{{{{PWD}}}}/{CONF_LINK}/{file}")]);
+        }
+        words.extend(["1>", "<LOG_DIR>/stdout", "2>", "<LOG_DIR>/stderr"].map(String::from));
+        words
     }
 }
 
@@ -73,7 +89,7 @@ fn application(job: &Job) -> Result<Vec<String>> {
         }
         (Language::Jvm, jar) => {
             // The command shows in YARN's logs, and the driver never opens this address.
-            let jar = jar.map(|jar| crate::Redactor::urls(&jar.to_string()).into_owned());
+            let jar = jar.map(|jar| Redactor::urls(&jar.to_string()).into_owned());
             (application.main_class.as_deref().ok_or_else(no_class)?, "--jar", jar)
         }
     };
@@ -82,13 +98,6 @@ fn application(job: &Job) -> Result<Vec<String>> {
         let is_plain = file.chars().all(|c| c.is_alphanumeric() || "/:._-+%@=,#".contains(c));
         words.extend([flag.to_owned(), if is_plain { file.clone() } else { verbatim(file) }]);
     }
-    let script = file.filter(|_| application.language == Language::R);
-    words.extend(
-        script
-            .iter()
-            .chain(&application.arguments)
-            .flat_map(|argument| ["--arg".into(), verbatim(argument)]),
-    );
     Ok(words)
 }
 

@@ -17,7 +17,7 @@ pub use shipments::{Shipment, Source, Staged, cache_properties};
 pub use sizes::{Container, Limits, Sizes};
 
 use crate::checks::Finding;
-use crate::{Application, Conf, Env, Job, Resource, Result};
+use crate::{Application, Conf, Env, Job, Redactor, Resource, Result};
 
 /// The names under which a container sees the conf archive and Spark's jars.
 pub const CONF_LINK: &str = "__spark_conf__";
@@ -91,6 +91,10 @@ impl Plan {
 
     pub fn command(&self, app_id: &str) -> Vec<String> {
         self.command.words(app_id)
+    }
+
+    pub fn redacted_command(&self, app_id: &str, redactor: &Redactor) -> Vec<String> {
+        self.command.redacted(redactor).words(app_id)
     }
 
     pub fn environment(&self, staging: &str, user: &str) -> BTreeMap<String, String> {

@@ -56,12 +56,20 @@ impl Options {
             replication: conf.number("spark.yarn.submit.file.replication")?,
             preserve_staging: conf.boolean("spark.yarn.preserve.staging.files", false)?,
             wait: conf.boolean("spark.yarn.submit.waitAppCompletion", true)?,
-            report_interval: conf.duration("spark.yarn.report.interval", MILLISECOND)?,
+            report_interval: conf
+                .duration("spark.yarn.report.interval", MILLISECOND)?
+                .filter(|it| !it.is_zero()),
             reports_per_line: conf.number("spark.yarn.report.loggingFrequency")?.unwrap_or(30),
-            start_timeout: conf.duration("spark.ferro.startTimeout", Duration::from_secs(1))?,
+            start_timeout: conf
+                .duration("spark.ferro.startTimeout", Duration::from_secs(1))?
+                .filter(|limit| !limit.is_zero()),
             view: Acl::new(conf, "spark.ui.view.acls"),
             modify: Acl::new(conf, "spark.modify.acls"),
         })
+    }
+
+    pub fn without_start_timeout(self) -> Self {
+        Self { start_timeout: None, ..self }
     }
 
     /// Who may view and who may modify the application, beside `owners`.

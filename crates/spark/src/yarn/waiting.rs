@@ -1,4 +1,4 @@
-//! Why an application is still ACCEPTED, from the scheduler's diagnostics.
+//! What YARN's diagnostics say: why an application is still ACCEPTED, or how it ended.
 
 use crate::Problem;
 
@@ -44,4 +44,28 @@ pub fn explain(diagnostics: &str) -> Option<Problem> {
     let details = diagnostics.split_once("Details : ").map_or("", |(_, details)| details);
     let details = details.split(';').map(str::trim).filter(|detail| !detail.is_empty());
     Some(Problem::new(*cause).all_evidence(details).hint(hint.join(" ")))
+}
+
+/// The driver's own exit code, which Spark reports for Python and R.
+pub fn exit_code(diagnostics: &str) -> Option<i32> {
+    let rest = diagnostics.split_once("User application exited with ")?.1;
+    rest.trim_start_matches("status ").split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The first line, which names the cause. A stack trace or a container's output follows it.
+pub fn summary(diagnostics: &str) -> Option<String> {
+    let line = diagnostics.lines().map(str::trim).find(|line| !line.is_empty())?;
+    Some(line.chars().take(500).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_drivers_exit_code_is_read_in_each_releases_words_but_not_the_containers() {
+        assert_eq!(exit_code("User application exited with status 42"), Some(42));
+        assert_eq!(exit_code("User application exited with 7\nTraceback"), Some(7));
+        assert_eq!(exit_code("AM Container for appattempt_1_1 exited with  exitCode: 13"), None);
+    }
 }

@@ -1,0 +1,136 @@
+//! YARN's report of an application: as a status, and in the lines that stock's callers parse.
+
+use std::io::{IsTerminal, stderr};
+
+use hadoop::records::{self, ApplicationId, Outcome, Report};
+use jiff::Timestamp;
+use spark::Redactor;
+use spark::app::{AppStatus, State};
+use spark::yarn::waiting;
+
+use crate::output;
+
+pub fn status(report: &Report) -> AppStatus {
+    let state = state(report);
+    let time = |ms| Timestamp::from_millisecond(ms).ok().filter(|_| ms > 0);
+    let details = [
+        ("yarn state", report.state().to_string()),
+        ("final status", report.outcome().to_string()),
+        ("type", report.application_type.clone()),
+        ("user", report.user.clone()),
+        ("queue", report.queue.clone()),
+        ("tags", report.tags.join(",")),
+        ("attempt", report.attempt.map(|it| it.number.to_string()).unwrap_or_default()),
+        ("host", report.host.clone()),
+        ("tracking url", report.tracking_url.clone()),
+    ];
+    let details = details.into_iter().filter(|(_, value)| !matches!(value.as_str(), "" | "N/A"));
+    AppStatus {
+        id: report.id.to_string(),
+        name: report.name.clone(),
+        state,
+        exit_code: waiting::exit_code(&report.diagnostics).filter(|_| state == State::Failed),
+        reason: match state {
+            State::Pending => waiting::explain(&report.diagnostics).map(|cause| cause.message),
+            State::Failed | State::Killed => waiting::summary(&report.diagnostics),
+            _ => None,
+        },
+        submitted: time(report.started_ms),
+        finished: time(report.finished_ms),
+        details: details.map(|(name, value)| (name.to_owned(), value)).collect(),
+    }
+}
+
+fn state(report: &Report) -> State {
+    use records::State::{Failed, Finished, Killed, Running};
+    match (report.state(), report.outcome()) {
+        (Killed, _) | (Finished, Outcome::Killed) => State::Killed,
+        (Finished, Outcome::Succeeded | Outcome::Ended) => State::Succeeded,
+        (Finished | Failed, _) => State::Failed,
+        (Running, _) => State::Running,
+        _ => State::Pending,
+    }
+}
+
+/// Stock's lines for a program, and fewer for a person.
+pub struct Display {
+    for_person: bool,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        Self { for_person: stderr().is_terminal() }
+    }
+
+    pub fn submitting(&self, id: ApplicationId) {
+        self.stock("Client", format!("Submitting application {id} to ResourceManager"));
+    }
+
+    pub fn submitted(&self, Report { id, name, queue, .. }: &Report) {
+        self.stock("YarnClientImpl", format!("Submitted application {id}"));
+        if self.for_person {
+            output::note(format_args!("submitted {name} to queue {queue} as {id}"));
+        }
+    }
+
+    pub fn unchanged(&self, report: &Report) {
+        self.stock(
+            "Client",
+            format!("Application report for {} (state: {})", report.id, report.state()),
+        );
+    }
+
+    pub fn changed(&self, report: &Report) {
+        self.unchanged(report);
+        self.stock("Client", details(report));
+        match state(report) {
+            _ if !self.for_person => {}
+            State::Running => output::note(format_args!("running at {}", report.tracking_url)),
+            State::Succeeded => output::note(format_args!("{} succeeded", report.id)),
+            _ => {}
+        }
+    }
+
+    fn stock(&self, logger: &str, text: String) {
+        if !self.for_person {
+            output::stock_log(logger, Redactor::urls(&text));
+        }
+    }
+}
+
+fn details(report: &Report) -> String {
+    let fields = [
+        ("client token", String::new()),
+        ("diagnostics", report.diagnostics.clone()),
+        ("ApplicationMaster host", report.host.clone()),
+        ("ApplicationMaster RPC port", report.rpc_port.to_string()),
+        ("queue", report.queue.clone()),
+        ("start time", report.started_ms.to_string()),
+        ("final status", report.outcome().to_string()),
+        ("tracking URL", report.tracking_url.clone()),
+        ("user", report.user.clone()),
+    ];
+    let line = |(name, value): (&str, String)| {
+        format!("\n\t {name}: {}", if value.is_empty() { "N/A" } else { &value })
+    };
+    fields.map(line).concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_job_that_says_it_succeeded_exits_with_zero() {
+        use records::State::{Failed, Finished, Killed};
+        let code = |state: records::State, outcome: Outcome| {
+            let report =
+                Report { state: state.into(), outcome: outcome.into(), ..Report::default() };
+            status(&report).command_exit_code()
+        };
+        assert_eq!(code(Finished, Outcome::Succeeded), 0);
+        for outcome in [Outcome::Undefined, Outcome::Failed, Outcome::Killed] {
+            assert_eq!([Finished, Failed, Killed].map(|state| code(state, outcome)), [1; 3]);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Puts a job's files where the nodes can fetch them.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hadoop::records::{Link, LocalResource, ResourceKind, Visibility};
+use hadoop::{Files, Location, Status};
+use spark::yarn::{CONF_LINK, Plan, Shipment, Staged, cache_properties};
+use spark::{Env, Problem};
+use tokio::sync::Mutex;
+
+use super::conf_archive;
+use super::shared_jars::{self, Jars, Store};
+use crate::output;
+
+const UPLOADS_AT_ONCE: usize = 6;
+
+/// Where a shipment's bytes are.
+pub enum Content {
+    SparkJars(Jars),
+    /// A file on this machine, and the name to stage it under.
+    Here {
+        path: PathBuf,
+        name: String,
+    },
+    /// On the staging folder's own file system, so there is nothing to copy.
+    InPlace(Location),
+}
+
+pub struct Staging<'a> {
+    pub files: &'a Files,
+    pub folder: &'a Location,
+    pub plan: &'a Plan,
+    /// `None` if Spark's jars go into the folder like any other file.
+    pub store: Option<Store<'a>>,
+    /// Whether everyone may pass through each folder that was asked about.
+    pub open_folders: Mutex<HashMap<Location, bool>>,
+}
+
+struct Placed {
+    status: Status,
+    public: bool,
+}
+
+impl Staging<'_> {
+    /// `contents` has one item for each of the plan's shipments.
+    pub async fn fill(&self, contents: &[Content], env: &Env) -> Result<Vec<Link>> {
+        self.make_folder().await?;
+        let placing =
+            stream::iter(contents).map(|content| self.place(content)).buffered(UPLOADS_AT_ONCE);
+        let placed: Vec<_> = placing.try_collect().await?;
+        let shipped = || self.plan.shipments.iter().zip(&placed);
+        let for_executors: Vec<_> = shipped()
+            .filter(|(it, _)| !it.driver_only)
+            .map(|(it, placed)| placed.staged(it))
+            .collect();
+        let target = self.folder.join(conf_archive::NAME);
+        let cache = cache_properties(&for_executors, target.to_uri());
+        let archive = conf_archive::build(&self.plan.conf, &cache, self.files.site(), env)?;
+        let (archive, ()) =
+            tokio::try_join!(self.write(&target, &archive[..]), self.hold_jars(&placed))?;
+        let links = shipped().map(|(it, placed)| placed.link(&it.link, it.unpack));
+        Ok(links.chain([archive.link(CONF_LINK, true)]).collect())
+    }
+
+    async fn make_folder(&self) -> Result<()> {
+        let Err(error) = self.files.make_folder(self.folder, 0o700).await else { return Ok(()) };
+        if let hadoop::Error::Unreachable(_) | hadoop::Error::SignIn(_) = error {
+            bail!(error);
+        }
+        let (base, user) = (self.folder.join("../.."), &self.files.login().user);
+        let hint = format!(
+            "have {} made and given to {user}, or set spark.yarn.stagingDir to a folder that {user} may write",
+            base.path
+        );
+        bail!(
+            Problem::new(format!("cannot make a staging folder under {base}"))
+                .evidence(error)
+                .hint(hint)
+        )
+    }
+
+    async fn place(&self, content: &Content) -> Result<Placed> {
+        match content {
+            Content::SparkJars(jars) => {
+                Ok(Placed { status: self.place_jars(jars).await?, public: false })
+            }
+            Content::Here { path, name } => {
+                let file =
+                    File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+                self.write(&self.folder.join(name), file).await
+            }
+            Content::InPlace(location) => {
+                let status = self.files.status(location).await?;
+                Ok(Placed { public: self.is_public(&status).await?, status })
+            }
+        }
+    }
+
+    async fn write(&self, to: &Location, content: impl std::io::Read) -> Result<Placed> {
+        let written = self.files.write(to, content, 0o644, self.plan.options.replication).await;
+        Ok(Placed {
+            status: written.with_context(|| format!("cannot upload {}", to.name()))?,
+            public: false,
+        })
+    }
+
+    /// The upload goes to the job's own folder first. If it cannot be shared, it serves from there.
+    async fn place_jars(&self, jars: &Jars) -> Result<Status> {
+        let own = self.folder.join(shared_jars::ARCHIVE);
+        let upload = jars.upload(self.files, &own, self.plan.options.replication);
+        let Some(store) = &self.store else { return upload.await };
+        let archive = store.archive(jars)?;
+        if let Some(status) = store.find(&archive, jars).await? {
+            return Ok(status);
+        }
+        let uploaded = upload.await?;
+        if let Err(error) = store.prepare(&archive).await {
+            output::warning(format_args!(
+                "cannot keep Spark's jars for the next submit: {error:#}"
+            ));
+            return Ok(uploaded);
+        }
+        store.adopt(&uploaded, &archive).await
+    }
+
+    /// The other uploads may have taken long enough for the shared jars to look unused.
+    async fn hold_jars(&self, placed: &[Placed]) -> Result<()> {
+        let shared =
+            |place: &&Location| self.store.as_ref().is_some_and(|store| store.holds(place));
+        match (&self.store, placed.iter().map(|it| &it.status.location).find(shared)) {
+            (Some(store), Some(archive)) => Ok(store.touch(archive).await?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Nodes fetch a public file once for all users, and as nobody in particular.
+    async fn is_public(&self, file: &Status) -> Result<bool> {
+        if file.mode & 0o004 == 0 {
+            return Ok(false);
+        }
+        let mut known = self.open_folders.lock().await;
+        for folder in std::iter::successors(file.location.parent(), Location::parent) {
+            if !known.contains_key(&folder) {
+                known.insert(folder.clone(), self.files.status(&folder).await?.mode & 0o001 != 0);
+            }
+            if !known[&folder] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Placed {
+    fn staged(&self, shipment: &Shipment) -> Staged {
+        let Status { location, length, modified_ms, .. } = &self.status;
+        let uri = format!("{}#{}", location.to_uri(), Location::escape(&shipment.link));
+        Staged {
+            uri,
+            size: *length,
+            modified_ms: *modified_ms,
+            public: self.public,
+            unpack: shipment.unpack,
+        }
+    }
+
+    fn link(&self, name: &str, unpack: bool) -> Link {
+        let resource = LocalResource {
+            url: (&self.status.location).into(),
+            size: self.status.length as i64,
+            modified_ms: self.status.modified_ms as i64,
+            kind: if unpack { ResourceKind::Archive } else { ResourceKind::File }.into(),
+            visibility: if self.public { Visibility::Public } else { Visibility::Private }.into(),
+        };
+        Link { name: name.to_owned(), resource }
+    }
+}

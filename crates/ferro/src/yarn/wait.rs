@@ -1,0 +1,163 @@
+//! Follows an application by asking for its report, since YARN has nothing to subscribe to.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use hadoop::Location;
+use hadoop::records::{ApplicationId, Report, State};
+use spark::Problem;
+use spark::yarn::{Options, waiting};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{sleep, timeout};
+
+use super::connection::Connection;
+use super::report::Display;
+use crate::output;
+
+const SECOND: Duration = Duration::from_secs(1);
+/// Every application waits for a node's next heartbeat. That is not worth a warning.
+const USUAL_WAIT: Duration = Duration::from_secs(3);
+const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Accepted,
+    Start,
+    End,
+}
+
+pub struct Watcher<'a> {
+    connection: &'a Connection,
+    options: &'a Options,
+    /// To delete once the application has ended. One that never ran, or was killed, cannot do that.
+    staging: Option<&'a Location>,
+    pub display: Display,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(
+        connection: &'a Connection,
+        options: &'a Options,
+        staging: Option<&'a Location>,
+    ) -> Self {
+        Self { connection, options, staging, display: Display::new() }
+    }
+
+    /// A signal ends the waiting, and not the job.
+    pub async fn follow(&self, first: Report, goal: Goal, signals: &mut Signals) -> Result<Report> {
+        let id = first.id;
+        let stopped = |code| Problem::new("stopped waiting").hint(way_back(id)).exit_code(code);
+        signals.race(self.reach(first, goal)).await.map_err(stopped)?
+    }
+
+    pub async fn clean_up(&self) {
+        let Some(folder) = self.staging else { return };
+        let cause =
+            match timeout(CLEAN_UP_PATIENCE, self.connection.storage.files.delete(folder)).await {
+                // What could not be made need not be deleted.
+                Ok(Ok(_) | Err(hadoop::Error::Denied(_))) => return,
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "the NameNode does not answer".to_owned(),
+            };
+        output::warning(format_args!("cannot delete {folder}: {cause}"));
+    }
+
+    async fn reach(&self, mut report: Report, goal: Goal) -> Result<Report> {
+        let started = Instant::now();
+        let (mut changed, mut printed) = (started, started);
+        let (mut limit, mut explained) = (self.options.start_timeout, None);
+        let interval = self.options.report_interval;
+        let between_lines =
+            interval.unwrap_or(SECOND).saturating_mul(self.options.reports_per_line);
+        self.display.changed(&report);
+        loop {
+            let state = report.state();
+            if state.is_final() {
+                self.clean_up().await;
+                return Ok(report);
+            }
+            if goal == Goal::Accepted || (goal == Goal::Start && state == State::Running) {
+                return Ok(report);
+            }
+            limit = limit.filter(|_| state != State::Running);
+            let obstacle =
+                waiting::explain(&report.diagnostics).filter(|_| state == State::Accepted);
+            if limit.is_some_and(|limit| started.elapsed() >= limit) {
+                return Err(self.give_up(report.id, obstacle).await);
+            }
+            if let Some(obstacle) = obstacle.filter(|_| changed.elapsed() >= USUAL_WAIT)
+                && explained.replace(obstacle.message.clone()).as_ref() != Some(&obstacle.message)
+            {
+                let message = format!("the driver is not starting: {}", obstacle.message);
+                output::warning(Problem { message, ..obstacle });
+            }
+            // Quick at first, for short jobs, and then as seldom as stock.
+            sleep(interval.unwrap_or((started.elapsed() / 50).clamp(SECOND / 10, SECOND))).await;
+            report = self.report(report.id).await?;
+            if report.state() != state {
+                self.display.changed(&report);
+                (changed, printed) = (Instant::now(), Instant::now());
+            } else if printed.elapsed() >= between_lines {
+                self.display.unchanged(&report);
+                printed = Instant::now();
+            }
+        }
+    }
+
+    async fn report(&self, id: ApplicationId) -> Result<Report> {
+        match self.connection.manager.report(id).await {
+            Ok(Some(report)) => Ok(report),
+            Ok(None) => {
+                self.clean_up().await;
+                bail!(
+                    Problem::new(format!("the ResourceManager has forgotten {id}"))
+                        .hint("it loses its jobs in a restart unless yarn.resourcemanager.recovery.enabled is true")
+                )
+            }
+            Err(error) => {
+                bail!(Problem::new(format!("cannot follow the job: {error}")).hint(way_back(id)))
+            }
+        }
+    }
+
+    async fn give_up(&self, id: ApplicationId, obstacle: Option<Problem>) -> anyhow::Error {
+        if let Err(error) = self.connection.manager.kill(id).await {
+            return Problem::new(format!("the driver is late, and cannot be killed: {error}"))
+                .hint(way_back(id))
+                .into();
+        }
+        self.clean_up().await;
+        let problem = Problem::new(
+            "the driver did not start within spark.ferro.startTimeout, so the job was killed",
+        );
+        match obstacle {
+            Some(Problem { message, hint, .. }) => {
+                Problem { hint, ..problem.evidence(message) }.into()
+            }
+            None => problem.into(),
+        }
+    }
+}
+
+fn way_back(id: ApplicationId) -> String {
+    format!("the job goes on: follow it with `ferro wait {id}`, or stop it with `ferro kill {id}`")
+}
+
+pub struct Signals([Signal; 2]);
+
+impl Signals {
+    pub fn catch() -> std::io::Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    /// Drops `work` at a signal, and then gives the exit code that a shell would.
+    pub async fn race<T>(&mut self, work: impl Future<Output = T>) -> Result<T, u8> {
+        let Self([interrupt, terminate]) = self;
+        tokio::select! {
+            biased;
+            result = work => Ok(result),
+            _ = interrupt.recv() => Err(130),
+            _ = terminate.recv() => Err(143),
+        }
+    }
+}

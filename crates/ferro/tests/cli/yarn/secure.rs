@@ -1,0 +1,60 @@
+//! A cluster with Kerberos and two of each master, whose logs are aggregated in the indexed format.
+
+use super::lab::{CLUSTER, JAVA, Lab, PYTHON, Running};
+use crate::context::{SPARK_3, SPARK_4, run};
+
+const INDEXED_LOGS: [&str; 2] = [
+    "yarn.log-aggregation.file-formats=IFile",
+    "yarn.log-aggregation.file-controller.IFile.class=org.apache.hadoop.yarn.logaggregation.filecontroller.ifile.LogAggregationIndexedFileController",
+];
+
+#[test]
+#[ignore = "starts a YARN cluster and a KDC"]
+fn jobs_run_with_kerberos_and_across_a_failover() {
+    let lab = Lab::up(&[&["--ha", "--kerberos"][..], &INDEXED_LOGS].concat());
+    wrong_credentials_are_named(&lab);
+    a_job_with_a_keytab_outlives_a_failover(&lab);
+    // The first ResourceManager and the first NameNode are now the standbys.
+    a_proxy_user_gets_tokens_of_their_own(&lab);
+    client_mode_signs_in_with_the_ticket(&lab);
+}
+
+fn wrong_credentials_are_named(lab: &Lab) {
+    let refused = |options| {
+        lab.run(&format!("submit {CLUSTER} {options} job.jar")).exited(1).lacks("uploading")
+    };
+    refused("--principal bob@LAB --keytab lab/alice.keytab")
+        .says("cannot sign in")
+        .says("kinit -kt");
+    refused("--proxy-user carol").says("not allowed to impersonate carol");
+    refused("-c spark.hadoop.hive.metastore.uris=thrift://127.0.0.1:1").says("needs a Hive token");
+    assert_eq!(lab.count(), 0);
+}
+
+fn a_job_with_a_keytab_outlives_a_failover(lab: &Lab) {
+    let line =
+        format!("submit {CLUSTER} --principal alice@LAB --keytab lab/alice.keytab {JAVA} gate");
+    let mut submit = lab.ferro(SPARK_3, &line);
+    submit.arg(lab.context.path("gate")).env("KRB5CCNAME", lab.context.path("no-ticket"));
+    let submit = Running::start(&mut submit).until_it_says("state: RUNNING");
+    lab.await_output("logs last", "started as alice");
+    lab.order("failover");
+    lab.context.write("gate", "");
+    submit.finish().succeeded().says("final status: SUCCEEDED");
+    lab.run("logs last").succeeded().prints("sum=42");
+    assert_eq!(lab.count(), 1);
+}
+
+fn a_proxy_user_gets_tokens_of_their_own(lab: &Lab) {
+    let line = format!("submit {CLUSTER} --proxy-user bob --queue ops {PYTHON} 0");
+    run(&mut lab.ferro(SPARK_4, &line)).succeeded().lacks("warning:");
+    lab.run("logs last").succeeded().prints("sum=42 as bob");
+    assert_eq!(lab.status("last")["details"]["user"], "bob");
+}
+
+fn client_mode_signs_in_with_the_ticket(lab: &Lab) {
+    let python = lab.run(&format!("submit --master yarn {PYTHON} 0"));
+    python.succeeded().prints("sum=42 as alice").lacks("uploading Spark's jars");
+    let java = run(&mut lab.ferro(SPARK_4, &format!("submit --master yarn {JAVA} sum")));
+    java.succeeded().prints("sum=42").prints("/.ferro/jars-v1/").says("uploading Spark's jars");
+}
