@@ -10,6 +10,7 @@ use spark::{DeployMode, Job, Master, Problem};
 use crate::site::{LocalDisk, Site, files};
 use crate::{application, dependencies, kubernetes, output, toolchain, yarn};
 
+#[derive(Clone)]
 pub struct Submission {
     pub site: Site,
     /// What a driver JVM on this machine is given.
@@ -47,13 +48,13 @@ impl Submission {
         if engine != Engine::Native {
             return Ok(engine);
         }
-        let reason = match job.master {
+        let of_cluster = |submission: &Self| match job.master {
             _ if job.deploy_mode == DeployMode::Client => None,
-            Master::Kubernetes(_) => kubernetes::needs_stock(self),
-            Master::Yarn => yarn::needs_stock(self),
+            Master::Kubernetes(_) => kubernetes::needs_stock(submission),
+            Master::Yarn => yarn::needs_stock(submission),
             _ => None,
         };
-        Ok(handover::choose(&site.env, reason.or_else(|| dependencies::needs_stock(self)))?)
+        Ok(handover::choose(&site.env, dependencies::needs_stock(self, of_cluster))?)
     }
 
     /// Adds those that the user has not silenced.

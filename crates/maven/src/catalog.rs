@@ -164,7 +164,9 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
             let without = (0..answers.len()).filter(|&at| answers[at].kind == ErrorKind::NotFound);
             let has_jar = |this: &mut Self, at| this.file(at, id, Some(jar)).map(|_| at);
             // A POM that is there but unreadable must not turn into "no dependencies".
-            let is_sure = answers.iter().all(|answer| answer.kind != ErrorKind::Invalid);
+            let is_sure = answers
+                .iter()
+                .all(|answer| !matches!(answer.kind, ErrorKind::Invalid | ErrorKind::Busy));
             if is_sure && let Ok(repository) = self.first(without.clone(), has_jar)? {
                 self.may_change |= without.count() < answers.len();
                 let descriptor = Rc::new(Descriptor::bare());

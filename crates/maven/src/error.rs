@@ -6,6 +6,8 @@ pub enum ErrorKind {
     NotFound,
     /// A coordinate, POM, download or settings file is wrong.
     Invalid,
+    /// A repository is overloaded, or broke off an answer.
+    Busy,
     Network,
     /// A repository answered 401 or 403.
     Denied,
@@ -78,6 +80,7 @@ impl From<fetch::Error> for Error {
             _ if error.is_not_found() => ErrorKind::NotFound,
             fetch::Fault::Status(401 | 403) => ErrorKind::Denied,
             fetch::Fault::Network(_) | fetch::Fault::Timeout(_) => ErrorKind::Network,
+            fetch::Fault::Status(408 | 429 | 500..) | fetch::Fault::CutOff(_) => ErrorKind::Busy,
             fetch::Fault::Write(_) => ErrorKind::Disk,
             _ => ErrorKind::Invalid,
         };

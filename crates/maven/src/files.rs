@@ -96,8 +96,16 @@ impl<'scope, 'env> Files<'scope, 'env> {
         lookup
     }
 
-    /// Waits for an order, and takes in all that are filled.
+    /// Waits until there is news, and room for more orders: before that, a new walk gains nothing.
     pub fn wait(&mut self) {
+        self.receive();
+        while !self.waiting.is_empty() {
+            self.receive();
+        }
+    }
+
+    /// Waits for an order, and takes in all that are filled.
+    fn receive(&mut self) {
         let first = self.answers.recv().expect("this holds a sender");
         let filled: Vec<_> = std::iter::once(first).chain(self.answers.try_iter()).collect();
         for (wanted, answer) in filled {

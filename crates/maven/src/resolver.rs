@@ -56,7 +56,7 @@ impl Resolver<'_> {
             known => match (self.resolve_afresh(request, &name), known) {
                 (Ok(resolution), _) => resolution,
                 (Err(error), Some(Memo { mut resolution, .. }))
-                    if error.kind == ErrorKind::Network =>
+                    if matches!(error.kind, ErrorKind::Busy | ErrorKind::Network) =>
                 {
                     resolution.warnings.push(format!(
                         "using the last resolution, for the network failed: {error}"

@@ -42,9 +42,13 @@ impl Prepared {
     }
 }
 
-/// Why stock must take this submit, as far as that depends on its packages and remote files.
-pub fn needs_stock(submission: &Submission) -> Option<String> {
-    packages::needs_stock(submission).or_else(|| remote::needs_stock(submission))
+/// Why stock must take this submit. `of_cluster` is not asked about files that this step downloads.
+pub fn needs_stock(
+    submission: &Submission,
+    of_cluster: impl Fn(&Submission) -> Option<String>,
+) -> Option<String> {
+    let own = packages::needs_stock(submission).or_else(|| remote::needs_stock(submission));
+    own.or_else(|| of_cluster(remote::without_downloads(submission).as_ref().unwrap_or(submission)))
 }
 
 /// Makes the job's lists final. A failure is a finding that stops the submit and cannot be skipped.

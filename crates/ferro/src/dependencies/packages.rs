@@ -63,7 +63,7 @@ pub fn resolve(submission: &mut Submission, purpose: Purpose) -> Result<Option<R
     let mut resolution = match sources.resolve(submission, &request)? {
         Ok(resolution) => resolution,
         // The pod may have a route or a login that this machine lacks.
-        Err(error) if !request.with_jars && error.kind >= ErrorKind::Network => {
+        Err(error) if !request.with_jars && error.kind >= ErrorKind::Busy => {
             let problem = explained(error, &given).hint("the driver will try from its pod");
             submission.add_findings([Finding::warning(CHECK, problem)]);
             return Ok(None);
@@ -235,6 +235,7 @@ fn explained(error: maven::Error, given: &Setting) -> Problem {
         ErrorKind::Network => {
             "check the network, and HTTPS_PROXY and NO_PROXY if you are behind a proxy"
         }
+        ErrorKind::Busy => "try again later, or name a mirror in ~/.m2/settings.xml",
         ErrorKind::Denied => {
             "give a login in ~/.m2/settings.xml, in ~/.netrc or in the repository's URL"
         }

@@ -38,6 +38,20 @@ pub fn needs_stock(submission: &Submission) -> Option<String> {
     })
 }
 
+/// `None` if there are none.
+pub fn without_downloads(submission: &Submission) -> Option<Submission> {
+    let is_replaced = |file: &Resource| is_native(file) && is_needed_here(submission, file);
+    let mut rest = files(&submission.job).any(is_replaced).then(|| submission.clone())?;
+    let job = &mut rest.job;
+    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+        list.retain(|file| !is_replaced(file));
+    }
+    if job.application.file().is_some_and(is_replaced) {
+        job.application.primary = Primary::Internal;
+    }
+    Some(rest)
+}
+
 /// Puts local copies in the place of remote files. The entry holds them.
 pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
     let wanted = wanted(submission);
@@ -82,17 +96,18 @@ fn files(job: &Job) -> impl Iterator<Item = &Resource> {
     job.application.file().into_iter().chain(job.lists().into_iter().flat_map(|(_, list)| list))
 }
 
+fn is_native(file: &Resource) -> bool {
+    matches!(file.scheme(), "http" | "https" | "ftp") || store::handles(file.scheme())
+}
+
 /// The files to download, each once.
 fn wanted(submission: &Submission) -> Vec<Resource> {
     let job = &submission.job;
-    let is_native = |file: &&Resource| {
-        matches!(file.scheme(), "http" | "https" | "ftp") || store::handles(file.scheme())
-    };
     let read = job.application.file().filter(|_| needs_manifest(job) || needs_script(job));
     let is_wanted = |file: &&Resource| Some(*file) == read || is_needed_here(submission, file);
     let mut seen = HashSet::new();
     files(job)
-        .filter(is_native)
+        .filter(|file| is_native(file))
         .filter(is_wanted)
         .filter(|file| seen.insert(&file.uri))
         .cloned()
@@ -119,11 +134,19 @@ fn is_needed_here(submission: &Submission, file: &Resource) -> bool {
         .any(|forced| forced == "*" || forced.eq_ignore_ascii_case(file.scheme()));
     match (&job.master, job.deploy_mode) {
         (_, DeployMode::Client) => is_forced || !suits_driver(submission, file),
-        (Master::Yarn, DeployMode::Cluster) => true,
+        // YARN's staging copies from web servers itself.
+        (Master::Yarn, DeployMode::Cluster) => {
+            is_forced || !file.scheme().starts_with("http") || has_login(file)
+        }
         (Master::Kubernetes(_), DeployMode::Cluster) => is_forced,
         // Nothing carries a file to a standalone worker.
         _ => false,
     }
+}
+
+/// In the job's settings, the password would show in Spark's UI.
+fn has_login(file: &Resource) -> bool {
+    Link::parse(&file.uri).ok().is_none_or(|link| link.login().is_some())
 }
 
 fn suits_driver(Submission { site, job, .. }: &Submission, file: &Resource) -> bool {
@@ -132,8 +155,7 @@ fn suits_driver(Submission { site, job, .. }: &Submission, file: &Resource) -> b
         "s3a" => "hadoop-aws",
         "gs" => "gcs-connector",
         "abfs" | "abfss" => "hadoop-azure",
-        // A password would show in Spark's UI.
-        _ => return Link::parse(&file.uri).is_ok_and(|link| link.login().is_none()),
+        _ => return !has_login(file),
     };
     let paths = [job.conf.get(Flag::DriverClassPath.key()), site.env.get("SPARK_DIST_CLASSPATH")];
     let mut added =
@@ -158,7 +180,7 @@ fn fetch_all(submission: &Submission, wanted: &[Resource]) -> Result<(Entry, Vec
     let cache = spare_cache(site).unwrap_or_else(|| site.cache.clone());
     for finished in cache.names(KIND) {
         // Those of running jobs are locked, and stay.
-        cache.remove(KIND, &finished)?;
+        let _ = cache.remove(KIND, &finished);
     }
     let name = Cache::name([format!("{} {:x}", std::process::id(), fastrand::u128(..))]);
     let mut copies = Vec::new();

@@ -3,10 +3,16 @@
 use fetch::store::Access;
 use spark::{Env, Job};
 
+use crate::yarn::configuration;
+
+/// Hadoop's settings as stock's JVM would see them: the site files, then `spark.hadoop.*`.
 pub fn access(job: &Job, env: &Env) -> anyhow::Result<Access> {
-    let settings = job.conf.with_prefix("spark.hadoop.");
+    let site = configuration::load(env, &job.conf, None)?;
     Ok(Access {
-        settings: settings.map(|(key, setting)| (key.into(), setting.value.clone())).collect(),
+        settings: site
+            .entries()
+            .filter_map(|(key, _)| Some((key.into(), site.get(key)?)))
+            .collect(),
         environment: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
     })
 }

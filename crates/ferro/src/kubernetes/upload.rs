@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fetch::Progress;
 use fetch::store::{self, Stores};
 use spark::kubernetes::uploads::Upload;
@@ -28,6 +28,7 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
         return upload_to_store(uploads.to_vec(), Stores::new(stores::access(job, env)?)?).await;
     }
     for Upload { source, target } in uploads {
+        ensure!(target.scheme() == "file", "ferro cannot upload to {}:", target.scheme());
         let (from, to) = (source.path(), target.path());
         let copying = spawn_blocking(move || {
             copy(Path::new(&from), Path::new(&to))

@@ -13,6 +13,7 @@ pub use disk::LocalDisk;
 
 use crate::{cache, toolchain};
 
+#[derive(Clone)]
 pub struct Site {
     pub spark: Installation,
     pub env: Env,

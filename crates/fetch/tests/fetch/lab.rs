@@ -15,7 +15,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `kind` is `s3` or `ftp`. FTP serves `folder`.
+    /// `kind` is `s3`, `ftp` or `sts`, and `folder` its working directory.
     pub fn start(kind: &str, folder: &Path) -> Self {
         static INSTALL: Once = Once::new();
         let lab = || Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../lab/store"));

@@ -143,3 +143,16 @@ fn googles_client_reads_and_writes(lab: &Lab) {
     stores.upload(lab.write("source", "text").as_ref(), "gs://public/a.txt", |_, _| ()).unwrap();
     assert_eq!(lab.read(&stores, "gs://public/a.txt").unwrap(), b"text");
 }
+
+#[test]
+fn azures_client_signs_with_the_accounts_key() {
+    let found = "200 OK\r\nETag: 1\r\nLast-Modified: Thu, 01 Jan 2026 00:00:00 GMT";
+    let (address, asked) = serve(vec![reply(found, 4, "text")]);
+    let folder = tempfile::tempdir().unwrap();
+    let lab = Lab { endpoint: format!("http://{address}"), folder: folder.path() };
+    let key = ("fs.azure.account.key.me.dfs.invalid", "a2V5");
+    let stores = lab.stores(&[key], &[("AZURE_STORAGE_ENDPOINT", &lab.endpoint)]);
+    assert_eq!(lab.read(&stores, "abfss://jobs@me.dfs.invalid/my%20dir/a").unwrap(), b"text");
+    let head = asked.join().unwrap().remove(0);
+    assert!(head.starts_with("get /jobs/my%20dir/a ") && head.contains("sharedkey me:"), "{head}");
+}
