@@ -9,7 +9,11 @@ import os
 import sys
 import zipimport
 from importlib.util import source_hash
-from types import CodeType
+from types import CodeType, ModuleType
+
+TYPE_CHECKING = False  # Importing `typing` would cost each Python several milliseconds.
+if TYPE_CHECKING:
+    from socketserver import BaseServer
 
 HERE = os.path.dirname(__file__)
 SPARKS_OWN = ("/python/lib/pyspark.zip", "/python/lib/py4j-", "/jars/spark-core_")
@@ -41,8 +45,29 @@ class Importer(zipimport.zipimporter):
             store(stored, marshal.dumps(code))
         return code
 
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        if module.__name__ == "pyspark.accumulators":
+            for name in {"AccumulatorServer", "AccumulatorTCPServer"} & vars(module).keys():
+                stop_in_background(vars(module)[name])
+
     def invalidate_caches(self) -> None:
         """Workers call this for each task. It would reread the zip once for each package in it."""
+
+
+def stop_in_background(server: "type[BaseServer]") -> None:
+    """`spark.stop()` waits up to a second for this server's next poll, with all updates in."""
+    import threading
+
+    shutdown = server.shutdown
+
+    def begin_shutdown(self: "BaseServer") -> None:
+        try:
+            threading.Thread(target=shutdown, args=[self], daemon=True).start()
+        except RuntimeError:  # Python is exiting.
+            shutdown(self)
+
+    setattr(server, "shutdown", begin_shutdown)  # noqa: B010
 
 
 def is_sparks_own(path: str) -> bool:

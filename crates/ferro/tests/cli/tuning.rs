@@ -122,3 +122,17 @@ fn python_sees_what_it_sees_under_stock_with_whole_or_damaged_bytecode() {
     }
     assert_eq!(print("native"), stock);
 }
+
+#[test]
+fn accumulators_are_whole_across_a_restart_of_the_context() {
+    let context = Context::new();
+    let job = "from pyspark import SparkContext
+for _ in range(2):
+    sc = SparkContext()
+    total = sc.accumulator(0)
+    sc.range(100).foreach(total.add)
+    sc.stop()
+    print(total.value)";
+    context.write("job.py", job);
+    assert_eq!(context.run("submit job.py").succeeded().stdout, "4950\n4950\n");
+}
