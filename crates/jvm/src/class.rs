@@ -14,37 +14,87 @@ pub struct Class {
 
 impl Class {
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
-        let mut input = Input(bytes.strip_prefix(b"\xCA\xFE\xBA\xBE").ok_or(Malformed)?);
-        let (_minor, major, count) = (input.u16()?, input.u16()?, usize::from(input.u16()?));
-        let (mut texts, mut literals) = (vec![None], Vec::new());
-        while texts.len() < count {
-            let mut text = None;
-            match input.take(1)?[0] {
-                1 => text = Some(input.u16().and_then(|length| input.take(length.into()))?),
-                8 => literals.push(usize::from(input.u16()?)),
-                7 | 16 | 19 | 20 => drop(input.take(2)?),
-                15 => drop(input.take(3)?),
-                3 | 4 | 9..=12 | 17 | 18 => drop(input.take(4)?),
-                // A long or a double takes two slots.
-                5 | 6 => texts.push(input.take(8).map(|_| None)?),
-                _ => return Err(Malformed),
-            }
-            texts.push(text);
-        }
-        let text = |index: usize| Some(String::from_utf8_lossy((*texts.get(index)?)?).into_owned());
-        let strings = literals.into_iter().map(text).collect::<Option<_>>().ok_or(Malformed)?;
-        Ok(Self { java: major.saturating_sub(44), strings })
+        let (pool, _) = Pool::read(bytes)?;
+        let literal = |constant: &Constant| match constant {
+            Constant::Literal(text) => Some(pool.text(*text)),
+            _ => None,
+        };
+        let texts = pool.constants.iter().filter_map(literal);
+        let strings = texts.map(|text| text.map(crate::utf::decode)).collect::<Result<_, _>>()?;
+        Ok(Self { java: pool.major.saturating_sub(44), strings })
     }
 }
 
-struct Input<'a>(&'a [u8]);
+enum Constant<'a> {
+    Text(&'a [u8]),
+    Literal(u16),
+    Class(u16),
+    Long(&'a [u8]),
+    Other,
+}
+
+pub(crate) struct Pool<'a> {
+    major: u16,
+    constants: Vec<Constant<'a>>,
+}
+
+impl<'a> Pool<'a> {
+    /// Also returns what follows the pool.
+    pub fn read(bytes: &'a [u8]) -> Result<(Self, Input<'a>), Malformed> {
+        let mut input = Input(bytes.strip_prefix(b"\xCA\xFE\xBA\xBE").ok_or(Malformed)?);
+        let (_minor, major, count) = (input.u16()?, input.u16()?, usize::from(input.u16()?));
+        let mut constants = vec![Constant::Other];
+        while constants.len() < count {
+            let tag = input.take(1)?[0];
+            constants.push(match tag {
+                1 => Constant::Text(input.u16().and_then(|length| input.take(length.into()))?),
+                5 => Constant::Long(input.take(8)?),
+                7 => Constant::Class(input.u16()?),
+                8 => Constant::Literal(input.u16()?),
+                16 | 19 | 20 => input.take(2).map(|_| Constant::Other)?,
+                15 => input.take(3).map(|_| Constant::Other)?,
+                3 | 4 | 9..=12 | 17 | 18 => input.take(4).map(|_| Constant::Other)?,
+                6 => input.take(8).map(|_| Constant::Other)?,
+                _ => return Err(Malformed),
+            });
+            // A long or a double takes two slots.
+            constants.extend(matches!(tag, 5 | 6).then_some(Constant::Other));
+        }
+        Ok((Self { major, constants }, input))
+    }
+
+    pub fn text(&self, index: u16) -> Result<&'a [u8], Malformed> {
+        match self.constants.get(usize::from(index)) {
+            Some(Constant::Text(text)) => Ok(text),
+            _ => Err(Malformed),
+        }
+    }
+
+    pub fn class_name(&self, index: u16) -> Result<&'a [u8], Malformed> {
+        match self.constants.get(usize::from(index)) {
+            Some(Constant::Class(name)) => self.text(*name),
+            _ => Err(Malformed),
+        }
+    }
+
+    pub fn long(&self, index: u16) -> Result<i64, Malformed> {
+        match self.constants.get(usize::from(index)) {
+            Some(Constant::Long(bytes)) => {
+                (*bytes).try_into().map(i64::from_be_bytes).map_err(|_| Malformed)
+            }
+            _ => Err(Malformed),
+        }
+    }
+}
+
+pub(crate) struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
-    fn take(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
+    pub fn take(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
         self.0.split_off(..count).ok_or(Malformed)
     }
 
-    fn u16(&mut self) -> Result<u16, Malformed> {
+    pub fn u16(&mut self) -> Result<u16, Malformed> {
         self.take(2).map(|two| u16::from_be_bytes([two[0], two[1]]))
     }
 }

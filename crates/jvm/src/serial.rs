@@ -1,10 +1,20 @@
 //! Reads a Java serialization stream into a graph of plain values, without any of its classes.
 
+mod id;
+mod write;
+
 use std::rc::Rc;
 
+pub use id::class_id;
+pub use write::{Data, write};
+
+const MAGIC: &[u8] = b"\xac\xed\x00\x05";
 const MAX_DEPTH: usize = 100;
+/// A value of one byte takes up to 32 in memory, so the stream's length is too loose a bound.
+const MAX_VALUES: usize = 1 << 23;
 const FIRST_HANDLE: i64 = 0x7e_0000;
 const HAS_WRITE_METHOD: u8 = 0x01;
+const SERIALIZABLE: u8 = 0x02;
 const EXTERNALIZABLE: u8 = 0x04;
 
 #[derive(Debug, thiserror::Error)]
@@ -56,8 +66,8 @@ struct Class {
 
 impl Graph {
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix(b"\xac\xed\x00\x05").ok_or(Malformed("no magic number"))?;
-        let mut reader = Reader { bytes, nodes: Vec::new() };
+        let bytes = bytes.strip_prefix(MAGIC).ok_or(Malformed("no magic number"))?;
+        let mut reader = Reader { bytes, nodes: Vec::new(), reads: 0 };
         let root = reader.value(0)?;
         Ok(Self { nodes: reader.nodes, root })
     }
@@ -102,6 +112,7 @@ impl<'a> Item<'a> {
 struct Reader<'a> {
     bytes: &'a [u8],
     nodes: Vec<Node>,
+    reads: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -238,7 +249,7 @@ impl<'a> Reader<'a> {
     }
 
     fn text(&mut self, width: usize) -> Result<String> {
-        Ok(String::from_utf8_lossy(self.counted(width)?).into_owned())
+        self.counted(width).map(crate::utf::decode)
     }
 
     fn counted(&mut self, width: usize) -> Result<&'a [u8]> {
@@ -253,6 +264,10 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, count: usize) -> Result<&'a [u8]> {
+        self.reads += 1;
+        if self.reads > MAX_VALUES {
+            return Err(Malformed("it holds too many values"));
+        }
         self.bytes.split_off(..count).ok_or(Malformed("it is cut off"))
     }
 }
@@ -284,6 +299,13 @@ mod tests {
                 let _ = Graph::read(&damaged);
             }
         }
-        assert!(Graph::read(&[&LIST[..4], &[0x73; 100_000]].concat()).is_err());
+    }
+
+    #[test]
+    fn depth_and_size_are_bounded() {
+        let fault = |parts: &[&[u8]]| Graph::read(&parts.concat()).err().unwrap().0;
+        assert_eq!(fault(&[MAGIC, &[0x73; 100_000]]), "it nests too deeply");
+        let bytes = b"\x75\x72\0\x02[B\0\0\0\0\0\0\0\0\x02\0\0\x78\x70\x7f\xff\xff\xff";
+        assert_eq!(fault(&[MAGIC, bytes, &vec![0; MAX_VALUES]]), "it holds too many values");
     }
 }
