@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use spark::app::{AppRef, AppStatus, Manager};
 use spark::args::{Arguments, Flag};
-use spark::{Conf, Env, Origin, Problem};
+use spark::{Conf, Env, Installation, Origin, Problem};
 
 use crate::site::{self, Site, files};
 use crate::submits::Submits;
@@ -58,6 +58,7 @@ pub struct LogOptions {
 pub struct Context {
     pub conf: Conf,
     pub env: Env,
+    pub spark: Option<Installation>,
 }
 
 impl Context {
@@ -72,7 +73,8 @@ impl Context {
     }
 
     pub fn of_site(site: &Site, arguments: &Arguments) -> Result<Self> {
-        Self::new(arguments, Some(&site.conf_dir()), &site.env)
+        let context = Self::new(arguments, Some(&site.conf_dir()), &site.env)?;
+        Ok(Self { spark: Some(site.spark.clone()), ..context })
     }
 
     fn new(arguments: &Arguments, conf_dir: Option<&str>, env: &Env) -> Result<Self> {
@@ -84,7 +86,7 @@ impl Context {
             .or(inherited)
             .into_iter()
             .for_each(|master| conf.insert(master));
-        Ok(Self { conf, env: env.clone() })
+        Ok(Self { conf, env: env.clone(), spark: None })
     }
 
     pub fn connect(&self, manager: Manager) -> Result<Box<dyn Cluster>> {
@@ -93,7 +95,7 @@ impl Context {
 
             Manager::Yarn => Box::new(yarn::Yarn::connect(self)?),
 
-            Manager::Standalone => bail!("ferro cannot manage applications on Spark standalone"),
+            Manager::Standalone => Box::new(crate::standalone::Standalone::connect(self)?),
         })
     }
 

@@ -12,6 +12,7 @@ mod output;
 mod process;
 mod shim;
 mod site;
+mod standalone;
 mod stock;
 mod submission;
 mod submits;

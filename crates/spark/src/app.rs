@@ -18,7 +18,7 @@ impl Manager {
     pub fn of_master(master: &str) -> Option<Self> {
         match master.split_once("://") {
             Some(("k8s", _)) => Some(Self::Kubernetes),
-            Some(("spark", _)) => Some(Self::Standalone),
+            Some(("spark" | "mesos", _)) => Some(Self::Standalone),
             _ => (master == "yarn").then_some(Self::Yarn),
         }
     }

@@ -56,7 +56,9 @@ fn job_needs_stock(job: &Job) -> Option<String> {
 
         (Master::Yarn, DeployMode::Cluster) => None,
 
-        (Master::Standalone(_) | Master::Mesos(_), DeployMode::Cluster) => not_native(),
+        (Master::Standalone(_) | Master::Mesos(_), DeployMode::Cluster) => {
+            crate::standalone::needs_stock(job)
+        }
     }
 }
 

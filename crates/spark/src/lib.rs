@@ -17,6 +17,7 @@ mod redact;
 mod release;
 mod resource;
 pub mod sources;
+pub mod standalone;
 pub mod units;
 pub mod yarn;
 

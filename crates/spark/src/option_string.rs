@@ -10,7 +10,18 @@ pub fn split(setting: &Setting) -> Result<Vec<String>> {
     })
 }
 
+/// As Spark's core splits them (`Utils.splitCommandString`): a backslash outside quotes stays, and
+/// a quote may be left open.
+pub fn split_command(text: &str) -> Vec<String> {
+    scan(text, false).0
+}
+
 fn words(text: &str) -> Option<Vec<String>> {
+    let (words, is_complete) = scan(text, true);
+    is_complete.then_some(words)
+}
+
+fn scan(text: &str, bare_escapes: bool) -> (Vec<String>, bool) {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quote = None;
@@ -23,12 +34,15 @@ fn words(text: &str) -> Option<Vec<String>> {
                 word.get_or_insert_default();
             }
             (Some(open), _) if c == open => quote = None,
-            (None | Some('"'), '\\') => word.get_or_insert_default().push(chars.next()?),
+            (None | Some('"'), '\\') if bare_escapes || quote.is_some() => match chars.next() {
+                Some(escaped) => word.get_or_insert_default().push(escaped),
+                None => quote = Some(c),
+            },
             _ => word.get_or_insert_default().push(c),
         }
     }
     words.extend(word);
-    quote.is_none().then_some(words)
+    (words, quote.is_none())
 }
 
 /// The reverse of `split`, in the form that PySpark and SparkR read from their variables.
@@ -46,6 +60,7 @@ mod tests {
         let split = words(r#" -Da="x y"  -Db=x\ y '-Dc=\n' "" "#).unwrap();
         assert_eq!(split, ["-Da=x y", "-Db=x y", r"-Dc=\n", ""]);
         assert_eq!((words("-Da='x"), words(r"-Da=\")), (None, None));
+        assert_eq!(split_command(r#"-Da=\d "b\"" 'c"#), [r"-Da=\d", "b\"", "c"]);
     }
 
     #[test]

@@ -65,6 +65,8 @@ pub struct Release {
     /// Java options are refused for `Xmx` anywhere in them, not only for `-Xmx`.
     pub refuses_xmx_anywhere: bool,
     pub has_mesos: bool,
+    /// A standalone master gives the module options to a driver that was submitted over REST.
+    pub rest_adds_module_options: bool,
     /// `spark.driver.minMemoryOverhead` and its like exist.
     pub has_min_memory_overhead: bool,
     /// `spark.driver.limitActiveProcessorCount.enabled` exists.
@@ -112,6 +114,7 @@ const V3_5: Release = Release {
     last_jvm_options: &[],
     refuses_xmx_anywhere: true,
     has_mesos: true,
+    rest_adds_module_options: false,
     has_min_memory_overhead: false,
     kubernetes: Kubernetes {
         has_more_volume_options: false,
@@ -141,6 +144,7 @@ const V4_0: Release = Release {
     last_jvm_options: &["-Dderby.connection.requireAuthentication=false"],
     refuses_xmx_anywhere: false,
     has_mesos: false,
+    rest_adds_module_options: true,
     has_min_memory_overhead: true,
     kubernetes: Kubernetes {
         has_more_volume_options: true,
@@ -211,6 +215,8 @@ const RELEASES: &[Release] = &[V3_0, V3_1, V3_2, V3_3, V3_4, V3_5, V4_0, V4_1, V
 impl Release {
     /// What is installed when the user has no Spark and names none.
     pub const DEFAULT: &Self = &V4_2;
+    /// The last release that has Mesos.
+    pub const WITH_MESOS: &Self = &V3_5;
 
     pub fn of(version: &Version) -> &'static Self {
         RELEASES.iter().find(|release| version.matches(release.line)).unwrap_or(&UNKNOWN)

@@ -56,7 +56,7 @@ fn plan(submission: &mut Submission) -> Result<Vec<Section>> {
 
         Master::Yarn => yarn::explain(submission),
 
-        Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
+        Master::Standalone(_) | Master::Mesos(_) => crate::standalone::explain(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
     }
@@ -73,7 +73,7 @@ fn render(sections: Vec<Section>, as_json: bool) -> String {
 }
 
 /// A section of named facts.
-fn facts(name: &'static str, facts: Vec<(&str, String)>) -> Section {
+pub fn facts(name: &'static str, facts: Vec<(&str, String)>) -> Section {
     let rows: Vec<_> =
         facts.iter().map(|(name, value)| [name.replace('_', " "), value.clone()]).collect();
     let json = facts.into_iter().map(|(name, value)| (name.to_owned(), json!(value))).collect();

@@ -67,7 +67,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
 
         Master::Yarn => yarn::run(submission),
 
-        Master::Standalone(_) | Master::Mesos(_) => unreachable!("handed over"),
+        Master::Standalone(_) | Master::Mesos(_) => crate::standalone::run(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
     }

@@ -28,7 +28,7 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    pub fn connect(Context { conf, env }: &Context) -> Result<Self> {
+    pub fn connect(Context { conf, env, .. }: &Context) -> Result<Self> {
         let runtime = runtime()?;
         let client = runtime.block_on(Client::connect(Login::load(conf, env)?))?;
         Ok(Self { client, conf: conf.clone(), runtime })

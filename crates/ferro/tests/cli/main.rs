@@ -6,6 +6,7 @@ mod client;
 mod kubernetes;
 mod packages;
 mod shells;
+mod standalone;
 mod toolchain;
 mod tuning;
 mod yarn;

@@ -108,7 +108,7 @@ fn forwarded(job: &Job, arguments: &Arguments) -> Arguments {
     arguments
 }
 
-fn heap_bytes(job: &Job, env: &Env) -> Result<u64> {
+pub(crate) fn heap_bytes(job: &Job, env: &Env) -> Result<u64> {
     let key = Flag::DriverMemory.key();
     let daemon = env.setting("SPARK_DAEMON_MEMORY", key).filter(|_| is_daemon(job));
     let setting = daemon.or(job.conf.setting(key).cloned()).or(env.setting("SPARK_MEM", key));

@@ -1,0 +1,136 @@
+//! One submit, from the plan to the exit code.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use spark::app::{AppRef, Manager};
+use spark::args::Flag;
+use spark::checks::Finding;
+use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, UI_PORT_KEY};
+use spark::{Job, Problem};
+
+use super::{Standalone, driver, local_paths};
+use crate::site::LocalDisk;
+use crate::submission::Submission;
+use crate::{cluster, globs, local, output};
+
+/// As long as stock sleeps before it looks.
+const START_WAIT: Duration = Duration::from_secs(5);
+
+/// Plans the submit for the protocol that is tried first. It does not touch the cluster.
+pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone)> {
+    globs::expand(&mut submission.job)?;
+    submission.add_findings(local_paths::check(&submission.job));
+    let Submission { site, job, .. } = &*submission;
+    let protocols = standalone::protocols(job)?;
+    let cluster = Standalone::new(&job.master, protocols, &job.conf, &site.env, Some(&site.spark))?;
+    let mut plan = Plan::new(job, &site.env, &LocalDisk, jiff::Timestamp::now().as_millisecond())?;
+    if protocols[0] == Protocol::Rpc {
+        complete_for_rpc(&mut plan, submission)?;
+    }
+    Ok((plan, cluster))
+}
+
+fn complete_for_rpc(plan: &mut Plan, submission: &mut Submission) -> Result<()> {
+    plan.complete_for_rpc(&submission.site.env, local::module_options(&submission.site)?)?;
+    submission.add_findings(plan.withheld_finding());
+    Ok(())
+}
+
+pub fn run(mut submission: Submission) -> Result<ExitCode> {
+    let (mut plan, cluster) = prepare(&mut submission)?;
+    let protocol = cluster.masters.borrow_mut().protocol()?;
+    if protocol != standalone::protocols(&submission.job)?[0] {
+        output::note("the master's port is not a REST port, so the submit goes over RPC");
+        complete_for_rpc(&mut plan, &mut submission)?;
+    }
+    let id = create(&cluster, &plan, protocol)?;
+    cluster::remember(&submission.site.env, &app(&submission.job, &cluster, &id, protocol));
+
+    let (waits, reply) =
+        (cluster.patience.for_completion, cluster.masters.borrow_mut().status(&id));
+    // The driver is on its way, so to fail for want of its state would invite a second submit.
+    let mut reply = reply.unwrap_or_default();
+    let job = &submission.job;
+    let is_doubtful = |worker: &String| local_paths::is_doubtful(job, worker).then_some(START_WAIT);
+    let start_wait =
+        || cluster.patience.for_start.or_else(|| is_doubtful(reply.worker_host_port.as_ref()?));
+    if let Some(limit) = (!waits).then(start_wait).flatten() {
+        reply = cluster.await_start(&id, reply, limit).unwrap_or_default();
+    }
+    driver::report(&reply);
+    submission.add_findings(fit(&cluster, &plan, &id, &reply));
+    // Airflow takes the first "driver-1" for the id, so warnings that quote paths come after it.
+    submission.report_findings()?;
+    if waits {
+        cluster::conclude(&cluster.follow(&id, plan.supervise, Some(&reply))?)?;
+    } else if reply.state().is_final() {
+        cluster::conclude(&cluster.describe(&id, &reply))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Submits, and prints the driver's id in stock's words.
+fn create(cluster: &Standalone, plan: &Plan, protocol: Protocol) -> Result<String> {
+    let reply = cluster.masters.borrow_mut().submit(plan)?;
+    let id = match &reply {
+        Some(Reply { success: true, submission_id: Some(id), .. }) => id.clone(),
+        Some(reply) => {
+            bail!(Problem::new("the master refused the submit").all_evidence(reply.cause()))
+        }
+        None => recover(cluster, plan)?,
+    };
+    output::line(format_args!("Driver successfully submitted as {id}"));
+    reply
+        .iter()
+        .filter(|_| protocol == Protocol::Rest)
+        .map(Reply::to_stock_text)
+        .for_each(output::line);
+    Ok(id)
+}
+
+/// Looks for the driver of a submit whose answer was lost. A master stores a driver before it
+/// starts it, so the next leader has it too. It may have ended since, so absence proves nothing.
+fn recover(cluster: &Standalone, plan: &Plan) -> Result<String, Problem> {
+    let evidence = match cluster.drivers() {
+        Ok(drivers) => match Vec::from_iter(drivers.iter().filter(|at| at.is_from(plan)))[..] {
+            [driver] => return Ok(driver.id.clone()),
+            [] => "the leader lists no such driver, so most likely it did not start".to_owned(),
+            _ => "the leader lists several drivers like it".to_owned(),
+        },
+        Err(problem) => problem.message,
+    };
+    Err(Problem::new("it is not known whether the job was submitted, and it was not sent again")
+        .evidence(evidence)
+        .hint("look at `ferro list` and the workers before you submit it again"))
+}
+
+/// Executors are looked at only by a submit that waits: to others, the UI's answer costs too much.
+fn fit(cluster: &Standalone, plan: &Plan, id: &str, reply: &Reply) -> Option<Finding> {
+    let problem = match reply.state_name()? {
+        "SUBMITTED" => cluster.obstacle(id, Some(&plan.demand)),
+        "RUNNING" if cluster.patience.for_completion => {
+            cluster.overview().ok()?.too_large("an executor", &plan.executor_demand().ok()?)
+        }
+        _ => None,
+    };
+    Some(Finding::warning("no-room", problem?))
+}
+
+fn app(job: &Job, cluster: &Standalone, id: &str, protocol: Protocol) -> AppRef {
+    let token_file =
+        job.conf.get(TOKEN_FILE_KEY).and_then(|at| std::path::absolute(at.trim()).ok());
+    let settings = [
+        (Flag::Master.key(), job.conf.get(Flag::Master.key()).map(String::from)),
+        (REST_KEY, Some((protocol == Protocol::Rest).to_string())),
+        (UI_PORT_KEY, cluster.ui_port.map(|port| port.to_string())),
+        (TOKEN_FILE_KEY, token_file.map(|path| path.display().to_string())),
+    ];
+    let settings = settings.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    AppRef {
+        name: job.name().to_owned(),
+        settings: settings.collect(),
+        ..AppRef::new(Manager::Standalone, id)
+    }
+}

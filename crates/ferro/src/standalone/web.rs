@@ -1,0 +1,107 @@
+//! What only the web UIs of the master and the workers tell: lists, free resources and logs.
+
+use serde::de::DeserializeOwned;
+use spark::standalone::UI_PORT_KEY;
+use spark::standalone::log::Page;
+use spark::standalone::overview::{Overview, Worker, WorkerOverview};
+use spark::standalone::rpc::Driver;
+use spark::{Problem, Result};
+use url::Url;
+
+use super::http::{self, Http};
+use super::{Fault, Standalone};
+
+const DEFAULT_REST_PORT: &str = "6066";
+const DEFAULT_UI_PORT: u16 = 8080;
+
+impl Standalone {
+    pub(super) fn master_ui(&self) -> Result<Url> {
+        let mut masters = self.masters.borrow_mut();
+        let address = masters.leader()?.address.clone();
+        let (host, port) =
+            address.rsplit_once(':').filter(|_| !self.is_mesos).ok_or_else(|| {
+                Problem::new("a Mesos dispatcher serves neither lists nor logs")
+                    .hint("use Mesos's UI")
+            })?;
+        // REST does not tell the port. Beside another REST port, the default may be another's.
+        let guess = self.ui_port.or((port == DEFAULT_REST_PORT).then_some(DEFAULT_UI_PORT));
+        let port = masters.ui_port()?.or(guess).ok_or_else(|| {
+            Problem::new("the master's web UI is needed, and REST does not tell its port")
+                .hint(format!("add --conf {UI_PORT_KEY}=PORT, or use the master's RPC port"))
+        })?;
+        http::parse(&format!("http://{host}:{port}"))
+    }
+
+    pub(super) fn overview(&self) -> Result<Overview> {
+        json(&self.dialer.http, &self.master_ui()?)
+    }
+
+    /// Over REST, it takes the way through the UI to the RPC port.
+    pub(super) fn drivers(&self) -> Result<Vec<Driver>> {
+        if let Some(drivers) = self.masters.borrow_mut().drivers()? {
+            return Ok(drivers);
+        }
+        let url = self.overview()?.url;
+        let connection = self.dialer.open_rpc(url.trim_start_matches("spark://"));
+        let drivers = connection.and_then(|mut connection| connection.drivers());
+        drivers.map_err(|fault| Problem::new(format!("cannot read the state of {url}: {fault}")))
+    }
+
+    pub(super) fn executors_on(&self, worker: &Worker) -> Result<WorkerOverview> {
+        json(&self.dialer.http, &http::parse(&worker.webuiaddress)?)
+    }
+}
+
+/// One file of a driver or an executor.
+#[derive(Clone)]
+pub struct LogFile(Url);
+
+impl LogFile {
+    pub fn new(worker: &Worker, owner: &[(&str, &str)], name: &str) -> Result<Self> {
+        let mut url = http::parse(&format!("{}/log/", worker.webuiaddress.trim_end_matches('/')))?;
+        url.query_pairs_mut().extend_pairs(owner).append_pair("logType", name);
+        Ok(Self(url))
+    }
+
+    /// At most `length` bytes from `offset`. The page does not end inside a character.
+    pub fn page(&self, http: &Http, offset: u64, length: u64) -> Result<Page> {
+        let read = |length: u64| {
+            let mut url = self.0.clone();
+            let range = [("offset", offset.to_string()), ("byteLength", length.to_string())];
+            url.query_pairs_mut().extend_pairs(range);
+            let body = http.page(url).map_err(|fault| unreadable(&self.0, fault))?;
+            Page::parse(&String::from_utf8_lossy(&body)).ok_or_else(|| not_sparks(&self.0))
+        };
+        let mut page = read(length)?;
+        for shorter in (length.saturating_sub(3).max(1)..length).rev() {
+            if page.end < page.total && page.text.ends_with(char::REPLACEMENT_CHARACTER) {
+                page = read(shorter)?;
+            }
+        }
+        Ok(page)
+    }
+
+    pub fn size(&self, http: &Http) -> Result<u64> {
+        Ok(self.page(http, 0, 0)?.total)
+    }
+}
+
+fn json<T: DeserializeOwned>(http: &Http, ui: &Url) -> Result<T> {
+    let url = http::parse(&format!("{}/json/", ui.as_str().trim_end_matches('/')))?;
+    let body = http.page(url).map_err(|fault| unreadable(ui, fault))?;
+    serde_json::from_slice(&body).map_err(|error| not_sparks(ui).evidence(error))
+}
+
+pub fn unreadable(url: &Url, fault: Fault) -> Problem {
+    let place = url.origin().ascii_serialization();
+    match fault {
+        Fault::Refused(problem) => problem.evidence(format!("at {place}")),
+        _ => Problem::new(format!("cannot read the web UI at {place}: {fault}"))
+            .hint("this machine must be able to reach the UIs of the master and the workers"),
+    }
+}
+
+fn not_sparks(url: &Url) -> Problem {
+    Problem::new(format!("{} is not the web UI of Spark", url.origin().ascii_serialization()))
+        .hint(format!("check {UI_PORT_KEY}"))
+}

@@ -1,0 +1,6 @@
+//! Standalone and Mesos cluster mode: on real masters, and on a stand-in for their faults.
+
+mod failover;
+mod faults;
+mod lab;
+mod real;

@@ -1,0 +1,93 @@
+//! Which of the submitter's variables go to the driver.
+
+use crate::{Conf, Env, Redactor, Release};
+
+pub const SEND_KEY: &str = "spark.ferro.standalone.sendEnv";
+
+pub type Variables = Vec<(String, String)>;
+
+/// Spark's own variables, as stock picks them (`RestSubmissionClient.filterSystemEnvironment`).
+pub fn for_rest(env: &Env, release: &Release) -> Variables {
+    let is_sent = |name: &str| match name.strip_prefix("SPARK_") {
+        Some(rest) => !matches!(rest, "ENV_LOADED" | "HOME" | "CONF_DIR"),
+        None => release.has_mesos && name.starts_with("MESOS_"),
+    };
+    env.iter().filter(|(name, _)| is_sent(name)).map(owned).collect()
+}
+
+/// What is sent, and the names of what is withheld.
+pub fn for_rpc(env: &Env, conf: &Conf) -> (Variables, Vec<String>) {
+    let redactor = Redactor::new(conf);
+    let is_listed = |name: &str| {
+        conf.list(SEND_KEY).any(|entry| match entry.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == entry,
+        })
+    };
+    // With these, a driver on another machine would try to bind this machine's address.
+    let is_local = |name: &str| matches!(name, "SPARK_LOCAL_IP" | "SPARK_LOCAL_HOSTNAME");
+    let (sent, withheld): (Vec<_>, Vec<_>) = (env.iter())
+        .filter(|(name, _)| is_listed(name) || !is_local(name))
+        .partition(|(name, value)| is_listed(name) || !is_credential(name, value, &redactor));
+    let withheld = withheld.into_iter().map(|(name, _)| name.to_owned());
+    (sent.into_iter().map(owned).collect(), withheld.collect())
+}
+
+fn is_credential(name: &str, value: &str, redactor: &Redactor) -> bool {
+    const LAST_WORDS: [&str; 8] = ["KEY", "PASS", "PW", "PAT", "AUTH", "JWT", "CREDS", "COOKIE"];
+    let last_word = name.rsplit('_').next().unwrap_or_default();
+    // A path that merely speaks of a secret, as `PATH` may, holds none.
+    let assigns_secret = |word: &str| {
+        word.split_once(['=', ':'])
+            .is_some_and(|(key, _)| !key.contains('/') && redactor.is_secret(&format!(";{key}")))
+    };
+    let by_name = redactor.is_secret(name)
+        || LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last_word));
+    let by_value = || {
+        Redactor::urls(value) != value
+            || value.contains("PRIVATE KEY-----")
+            || value.split([' ', ';', '&', ',', '\n']).any(assigns_secret)
+    };
+    !value.is_empty() && (by_name || by_value())
+}
+
+fn owned((name, value): (&str, &str)) -> (String, String) {
+    (name.to_owned(), value.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Origin;
+
+    const SECRETS: [(&str, &str); 8] = [
+        ("AIRFLOW__CORE__FERNET_KEY", "x"),
+        ("AWS_SECRET_ACCESS_KEY", "x"),
+        ("CONN", r#"{"login": "me", "password": "x"}"#),
+        ("DATABASE_URL", "postgres://me:x@db.invalid/a"),
+        ("DSN", "server=a;pwd=x"),
+        ("GH_TOKEN", "x"),
+        ("MYSQL_PWD", "x"),
+        ("OPTS", "-Da=1 -Ddb.password=x"),
+    ];
+    const PLAIN: [(&str, &str); 4] = [
+        ("OLDPWD", "/home/me"),
+        ("PATH", "/opt/tokenizers/bin:/usr/bin"),
+        ("PWD", "/home/me/secrets"),
+        ("SSH_AUTH_SOCK", "/run/agent"),
+    ];
+
+    #[test]
+    fn credentials_are_withheld_unless_listed() {
+        let local = [("SPARK_LOCAL_IP", "10.0.0.1")];
+        let env = Env::new(SECRETS.into_iter().chain(PLAIN).chain(local).map(owned));
+        let mut conf = Conf::default();
+        let (sent, withheld) = for_rpc(&env, &conf);
+        assert_eq!(sent, PLAIN.map(owned));
+        assert_eq!(withheld, SECRETS.map(|(name, _)| name));
+        conf.set(SEND_KEY, "AWS_*, DSN,GH", Origin::Default);
+        let (sent, _) = for_rpc(&env, &conf);
+        assert_eq!(sent[..2], [SECRETS[1], SECRETS[4]].map(owned));
+        assert_eq!(sent.len(), PLAIN.len() + 2);
+    }
+}

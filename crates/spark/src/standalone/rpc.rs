@@ -1,0 +1,241 @@
+//! The master's RPC messages, which are Java-serialized Scala objects (`DeployMessages`).
+
+use jvm::serial::{Data, Item};
+
+use super::{Plan, Reply, Request};
+use crate::args::Flag;
+
+/// `DriverState`, in its order: a value travels as its number.
+const STATES: [&str; 8] =
+    ["SUBMITTED", "RUNNING", "FINISHED", "RELAUNCHING", "UNKNOWN", "KILLED", "FAILED", "ERROR"];
+const WRAPPER: &str = "org.apache.spark.deploy.worker.DriverWrapper";
+
+/// The two lines of Scala serialize their collections differently.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scala {
+    V2_12,
+    V2_13,
+}
+
+impl Scala {
+    pub fn of(version: &str) -> Self {
+        if version == "2.12" { Self::V2_12 } else { Self::V2_13 }
+    }
+
+    /// `java_options` is the plan's, for a submit.
+    pub fn request<'a>(self, request: Request<'a>, java_options: &'a [String]) -> Data<'a> {
+        let (class, field) = match request {
+            Request::Submit(plan) => (
+                "org.apache.spark.deploy.DeployMessages$RequestSubmitDriver",
+                ("driverDescription", self.description(plan, java_options)),
+            ),
+            Request::Status(id) => (
+                "org.apache.spark.deploy.DeployMessages$RequestDriverStatus",
+                ("driverId", Data::Text(id)),
+            ),
+            Request::Kill(id) => (
+                "org.apache.spark.deploy.DeployMessages$RequestKillDriver",
+                ("driverId", Data::Text(id)),
+            ),
+        };
+        Data::Object(class, vec![field])
+    }
+
+    /// `ui_port` reads the answer.
+    pub fn ports_request(self) -> Data<'static> {
+        self.singleton("org.apache.spark.deploy.master.MasterMessages$BoundPortsRequest$")
+    }
+
+    /// `drivers` reads the answer.
+    pub fn state_request(self) -> Data<'static> {
+        self.singleton("org.apache.spark.deploy.DeployMessages$RequestMasterState$")
+    }
+
+    fn description<'a>(self, plan: &'a Plan, java_options: &'a [String]) -> Data<'a> {
+        let texts = |texts: Vec<&'a str>| self.list(texts.into_iter().map(Data::Text).collect());
+        let mut arguments = vec!["{{WORKER_URL}}", "{{USER_JAR}}", &plan.main_class];
+        arguments.extend(plan.arguments.iter().map(String::as_str));
+        let command = vec![
+            ("mainClass", Data::Text(WRAPPER)),
+            ("arguments", texts(arguments)),
+            ("environment", self.map(&plan.rpc_variables)),
+            ("classPathEntries", texts(plan.path_entries(Flag::DriverClassPath))),
+            ("libraryPathEntries", texts(plan.path_entries(Flag::DriverLibraryPath))),
+            ("javaOpts", texts(java_options.iter().map(String::as_str).collect())),
+        ];
+        let requirement = |(name, amount): &'a (String, i32)| {
+            let fields = vec![
+                ("resourceName", Data::Text(name)),
+                ("amount", Data::Int(*amount)),
+                ("numParts", Data::Int(1)),
+            ];
+            Data::Object("org.apache.spark.resource.ResourceRequirement", fields)
+        };
+        let fields = vec![
+            ("jarUrl", Data::Text(&plan.file)),
+            ("mem", Data::Int(plan.demand.mib)),
+            ("cores", Data::Int(plan.demand.cores)),
+            ("supervise", Data::Flag(plan.supervise)),
+            ("command", Data::Object("org.apache.spark.deploy.Command", command)),
+            ("resourceReqs", self.list(plan.demand.resources.iter().map(requirement).collect())),
+        ];
+        Data::Object("org.apache.spark.deploy.DriverDescription", fields)
+    }
+
+    fn singleton(self, class: &'static str) -> Data<'static> {
+        match self {
+            Self::V2_12 => Data::Object(class, Vec::new()),
+            Self::V2_13 => Data::Object(
+                "scala.runtime.ModuleSerializationProxy",
+                vec![("moduleClass", Data::Class(class))],
+            ),
+        }
+    }
+
+    fn list(self, mut items: Vec<Data<'_>>) -> Data<'_> {
+        if self == Self::V2_13 {
+            let factory = "scala.collection.IterableFactory$ToFactory";
+            return self.built_by(factory, "scala.collection.immutable.List$", items);
+        }
+        items.push(self.singleton("scala.collection.immutable.ListSerializeEnd$"));
+        Data::Custom("scala.collection.immutable.List$SerializationProxy", Vec::new(), items)
+    }
+
+    fn map(self, pairs: &[(String, String)]) -> Data<'_> {
+        let texts = pairs.iter().map(|(key, value)| [Data::Text(key), Data::Text(value)]);
+        if self == Self::V2_13 {
+            let tuple = |[key, value]: [_; 2]| {
+                Data::Object("scala.Tuple2", vec![("_1", key), ("_2", value)])
+            };
+            let factory = "scala.collection.MapFactory$ToFactory";
+            return self.built_by(
+                factory,
+                "scala.collection.immutable.Map$",
+                texts.map(tuple).collect(),
+            );
+        }
+        let items = [Data::Int(pairs.len() as i32)].into_iter().chain(texts.flatten()).collect();
+        Data::Custom("scala.collection.immutable.HashMap$SerializationProxy", Vec::new(), items)
+    }
+
+    fn built_by<'a>(
+        self,
+        factory: &'a str,
+        of: &'static str,
+        mut items: Vec<Data<'a>>,
+    ) -> Data<'a> {
+        let factory = Data::Object(factory, vec![("factory", self.singleton(of))]);
+        items.insert(0, Data::Int(items.len() as i32));
+        let proxy = "scala.collection.generic.DefaultSerializationProxy";
+        Data::Custom(proxy, vec![("factory", factory)], items)
+    }
+}
+
+/// `None` if the answer is of another kind.
+pub fn reply(request: Request, answer: Item) -> Option<Reply> {
+    let owned = |item: Option<Item>| item.and_then(Item::text).map(String::from);
+    let optional = |name| answer.field(name)?.field("value");
+    let (action, flag, id) = match request {
+        Request::Submit(_) => ("CreateSubmissionResponse", "success", owned(optional("driverId"))),
+        Request::Status(id) => ("SubmissionStatusResponse", "found", Some(id.to_owned())),
+        Request::Kill(id) => ("KillSubmissionResponse", "success", Some(id.to_owned())),
+    };
+    let state = optional("state").and_then(|state| {
+        let number = state.field("i").or(state.field("scala$Enumeration$Val$$i"))?.number()?;
+        STATES.get(usize::try_from(number).ok()?)
+    });
+    let exception = optional("exception").map(describe);
+    Some(Reply {
+        action: action.to_owned(),
+        driver_state: state.map(ToString::to_string),
+        message: (exception.map(|text| format!("Exception from the cluster:\n{text}")))
+            .or(owned(answer.field("message"))),
+        server_spark_version: None,
+        submission_id: id,
+        success: answer.field(flag)?.number()? != 0,
+        worker_host_port: owned(optional("workerHostPort")),
+        worker_id: owned(optional("workerId")),
+    })
+}
+
+/// The exception that the master's own code threw, if the answer is one.
+pub fn failure(answer: Item) -> Option<String> {
+    answer
+        .field("e")
+        .filter(|_| answer.class() == Some("org.apache.spark.rpc.netty.RpcFailure"))
+        .map(describe)
+}
+
+fn describe(exception: Item) -> String {
+    let causes = std::iter::successors(Some(exception), |at| at.field("cause")).take(8);
+    let line = |at: Item| {
+        // A file system's exceptions keep the path apart from the message.
+        let texts = ["file", "detailMessage"].into_iter().flat_map(|name| at.field(name)?.text());
+        Some([at.class()?].into_iter().chain(texts).collect::<Vec<_>>().join(": "))
+    };
+    let mut lines: Vec<_> = causes.map_while(line).collect();
+    // An exception without a cause refers to itself.
+    lines.dedup();
+    lines.join("\nCaused by: ")
+}
+
+pub fn ui_port(answer: Item) -> Option<u16> {
+    answer.field("webUIPort")?.number()?.try_into().ok()
+}
+
+/// What only RPC tells of a driver.
+#[derive(Clone, Debug)]
+pub struct Driver {
+    pub id: String,
+    pub name: Option<String>,
+    started: i64,
+    /// The same in each driver of one submit: its time, its jar, its class and its arguments.
+    submit: (Option<String>, String, Vec<String>),
+}
+
+impl Driver {
+    pub fn is_from(&self, plan: &Plan) -> bool {
+        let (time, file, arguments) = &self.submit;
+        time.is_some()
+            && time.as_deref() == plan.submit_time()
+            && *file == plan.file
+            && arguments.first() == Some(&plan.main_class)
+            && arguments.ends_with(&plan.arguments)
+    }
+
+    /// When its worker is lost, a supervised driver starts again under a new id.
+    pub fn succeeds(&self, other: &Self) -> bool {
+        self.submit == other.submit && self.started > other.started
+    }
+}
+
+/// The drivers in the master's state, the oldest first.
+pub fn drivers(answer: Item) -> Option<Vec<Driver>> {
+    let all =
+        answer.field("activeDrivers")?.items().chain(answer.field("completedDrivers")?.items());
+    let mut drivers: Vec<_> = all.filter_map(driver).collect();
+    drivers.sort_by_key(|driver| driver.started);
+    Some(drivers)
+}
+
+fn driver(info: Item) -> Option<Driver> {
+    let description = info.field("desc")?;
+    let command = description.field("command")?;
+    let options = texts(command.field("javaOpts")?);
+    let setting =
+        |prefix| options.iter().rev().find_map(|at| at.strip_prefix(prefix)).map(String::from);
+    let arguments = texts(command.field("arguments")?).into_iter().skip(2).map(String::from);
+    let file = description.field("jarUrl")?.text()?.to_owned();
+    Some(Driver {
+        id: info.field("id")?.text()?.to_owned(),
+        name: setting("-Dspark.app.name="),
+        started: info.field("startTime")?.number()?,
+        submit: (setting("-Dspark.app.submitTime="), file, arguments.collect()),
+    })
+}
+
+/// The strings in a `Seq`, which either writes them itself or wraps an array.
+fn texts(sequence: Item<'_>) -> Vec<&str> {
+    let array = sequence.field("array").or(sequence.field("unsafeArray"));
+    array.unwrap_or(sequence).items().filter_map(Item::text).collect()
+}
