@@ -8,7 +8,7 @@ use spark::sources::Sources;
 use spark::{DeployMode, Job, Master, Problem};
 
 use crate::site::{LocalDisk, Site, files};
-use crate::{application, dependencies, kubernetes, output, toolchain, yarn};
+use crate::{application, dependencies, kubernetes, output, standalone, toolchain, yarn};
 
 #[derive(Clone)]
 pub struct Submission {
@@ -52,6 +52,7 @@ impl Submission {
             _ if job.deploy_mode == DeployMode::Client => None,
             Master::Kubernetes(_) => kubernetes::needs_stock(submission),
             Master::Yarn => yarn::needs_stock(submission),
+            Master::Standalone(_) | Master::Mesos(_) => standalone::needs_stock(submission),
             _ => None,
         };
         Ok(handover::choose(&site.env, dependencies::needs_stock(self, of_cluster))?)

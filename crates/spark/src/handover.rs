@@ -49,7 +49,6 @@ fn installation_needs_stock(env: &Env, spark: &Installation) -> Option<String> {
 }
 
 fn job_needs_stock(job: &Job) -> Option<String> {
-    let not_native = || Some(format!("cluster mode on {} is not native", job.master.name()));
     match (&job.master, job.deploy_mode) {
         (_, DeployMode::Client) | (Master::Local | Master::Connect, _) => None,
         (Master::Kubernetes(_), DeployMode::Cluster) => crate::kubernetes::needs_stock(job),

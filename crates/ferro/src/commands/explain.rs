@@ -11,7 +11,7 @@ use spark::{DeployMode, Master, Redactor, Setting};
 use crate::dependencies::{self, Purpose};
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
-use crate::{kubernetes, local, output, yarn};
+use crate::{kubernetes, local, output, standalone, yarn};
 
 /// One part of the explanation, in both forms. Neither may hold a secret.
 pub struct Section {
@@ -56,7 +56,7 @@ fn plan(submission: &mut Submission) -> Result<Vec<Section>> {
 
         Master::Yarn => yarn::explain(submission),
 
-        Master::Standalone(_) | Master::Mesos(_) => crate::standalone::explain(submission),
+        Master::Standalone(_) | Master::Mesos(_) => standalone::explain(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
     }

@@ -12,7 +12,7 @@ use super::{explain, manage, version};
 use crate::dependencies::{self, Purpose};
 use crate::site::Site;
 use crate::submission::Submission;
-use crate::{kubernetes, local, output, stock, yarn};
+use crate::{kubernetes, local, output, standalone, stock, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over =
@@ -67,7 +67,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
 
         Master::Yarn => yarn::run(submission),
 
-        Master::Standalone(_) | Master::Mesos(_) => crate::standalone::run(submission),
+        Master::Standalone(_) | Master::Mesos(_) => standalone::run(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
     }

@@ -15,6 +15,8 @@ use crate::output;
 
 /// How far back a log is searched for restarts and for the cause of a crash.
 const HISTORY: u64 = 4 << 20;
+/// A web UI behind a firewall takes seconds to fail, which must not slow each poll.
+const LOOK_AGAIN: Duration = Duration::from_mins(1);
 
 /// A driver's stderr, as far as it has been read.
 struct Watch {
@@ -27,35 +29,29 @@ impl Standalone {
     pub(super) fn current(&self, id: &mut String) -> Result<Reply> {
         let reply = self.answer(id)?;
         match reply.state_name() {
+            Some("RELAUNCHING") => Err(moved(id)),
             Some(_) => Ok(reply),
             None => Err(unknown(id)),
         }
     }
 
-    /// As `current`, but an unknown id is an answer too.
+    /// As `current`, but any answer will do.
     pub(super) fn answer(&self, id: &mut String) -> Result<Reply> {
-        let reply = self.masters.borrow_mut().status(id)?;
-        if reply.state_name() != Some("RELAUNCHING") {
-            return Ok(reply);
+        loop {
+            let reply = self.masters.borrow_mut().status(id)?;
+            let has_moved = reply.state_name() == Some("RELAUNCHING");
+            let Some(successor) = has_moved.then(|| self.successor(id)).flatten() else {
+                return Ok(reply);
+            };
+            output::note(format_args!("{id} lost its worker, and goes on as {successor}"));
+            *id = successor;
         }
-        let successor = self.drivers().and_then(|drivers| {
-            let own = drivers.iter().find(|driver| driver.id == *id);
-            let successor =
-                drivers.iter().rfind(|driver| own.is_some_and(|own| driver.succeeds(own)));
-            successor
-                .map(|driver| driver.id.clone())
-                .ok_or(Problem::new("no later driver is like it"))
-        });
-        let successor = successor.map_err(|problem| {
-            Problem::new(format!(
-                "{id} lost its worker and goes on under a new id, which is not known"
-            ))
-            .evidence(problem.message)
-            .hint("find it with `ferro list`; do not submit the job again")
-        })?;
-        output::note(format_args!("{id} lost its worker, and goes on as {successor}"));
-        *id = successor;
-        self.masters.borrow_mut().status(id)
+    }
+
+    fn successor(&self, id: &str) -> Option<String> {
+        let drivers = self.drivers().ok()?;
+        let own = drivers.iter().find(|driver| driver.id == id)?;
+        Some(drivers.iter().rfind(|driver| driver.succeeds(own))?.id.clone())
     }
 
     pub(super) fn driver_log(&self, reply: &Reply, name: &str) -> Result<LogFile> {
@@ -77,7 +73,7 @@ impl Standalone {
         let mut status = AppStatus { state: reply.state(), ..listed.unwrap_or(bare.clone()) };
         status.details.extend(bare.details);
         status.details.extend(reply.worker_id.clone().map(|id| ("worker".to_owned(), id)));
-        let runs = || self.watch(reply).map(|watch| watch.runs);
+        let runs = || self.watch(reply).ok().map(|watch| watch.runs);
         status.reason = match reply.state_name() {
             _ if self.is_mesos => reply.cause(),
             Some("SUBMITTED") => self
@@ -107,14 +103,17 @@ impl Standalone {
         let (began, mut id) = (Instant::now(), id.to_owned());
         let place = |reply: &Reply| (reply.submission_id.clone(), reply.driver_state.clone());
         let (mut last, mut watch) = (shown.map(place), None);
-        let (mut reported, mut restarts) = (0, 0);
+        let (mut reported, mut restarts, mut next_look) = (0, 0, began);
         loop {
             let reply = self.answer(&mut id)?;
-            if reply.state_name().is_none() {
-                return Err(if last.is_some() { forgotten(&id) } else { unknown(&id) });
+            match reply.state_name() {
+                None if last.is_some() => return Err(forgotten(&id)),
+                None => return Err(unknown(&id)),
+                Some("RELAUNCHING") => return Err(moved(&id)),
+                Some(_) => {}
             }
             if last.replace(place(&reply)) != Some(place(&reply)) {
-                (watch, reported) = (None, 0);
+                (watch, reported, next_look) = (None, 0, began);
                 report(&reply);
                 let is_waiting = reply.state_name() == Some("SUBMITTED");
                 is_waiting
@@ -126,8 +125,19 @@ impl Standalone {
             if reply.state().is_final() {
                 return Ok(self.describe(&id, &reply));
             }
-            if may_restart && reply.state() == State::Running {
-                watch = watch.map_or_else(|| self.watch(&reply), |watch| self.read_on(watch));
+            if let Some(watch) = &mut watch {
+                // What cannot be read now is read the next time.
+                let _ = self.read_on(watch);
+            } else if may_restart && reply.state() == State::Running && Instant::now() >= next_look
+            {
+                next_look = Instant::now() + LOOK_AGAIN;
+                match self.watch(&reply) {
+                    Ok(started) => watch = Some(started),
+                    Err(problem) if self.patience.max_restarts.is_some() => {
+                        output::warning(format_args!("restarts cannot be counted: {problem}"));
+                    }
+                    Err(_) => {}
+                }
             }
             if let Some(Watch { runs, .. }) =
                 watch.as_ref().filter(|at| at.runs.restarts() > reported)
@@ -167,19 +177,18 @@ impl Standalone {
         Ok(reply)
     }
 
-    fn watch(&self, reply: &Reply) -> Option<Watch> {
-        let file = self.driver_log(reply, "stderr").ok()?;
-        let start = file.size(&self.dialer.http).ok()?.saturating_sub(HISTORY);
-        self.read_on(Watch { cursor: Cursor::at(file, start), runs: Runs::default() })
+    fn watch(&self, reply: &Reply) -> Result<Watch> {
+        let file = self.driver_log(reply, "stderr")?;
+        let start = file.size(&self.dialer.http)?.saturating_sub(HISTORY);
+        let mut watch = Watch { cursor: Cursor::at(file, start), runs: Runs::default() };
+        self.read_on(&mut watch).map(|()| watch)
     }
 
-    /// What cannot be read now is read the next time.
-    fn read_on(&self, mut watch: Watch) -> Option<Watch> {
-        let _ = watch.cursor.read(&self.dialer.http, |lines| {
-            watch.runs.read(lines);
-            Ok::<_, Problem>(())
-        });
-        Some(watch)
+    fn read_on(&self, Watch { cursor, runs }: &mut Watch) -> Result<()> {
+        cursor.read(&self.dialer.http, |lines| {
+            runs.read(lines);
+            Ok(())
+        })
     }
 }
 
@@ -203,6 +212,11 @@ pub fn unknown(id: &str) -> Problem {
     Problem::new(format!("the master does not know {id}"))
         .evidence("it keeps the last 200 that ended, and none from before a restart or a failover")
         .hint("`ferro list` shows those that it knows")
+}
+
+fn moved(id: &str) -> Problem {
+    Problem::new(format!("{id} lost its worker and goes on under a new id, which is not known"))
+        .hint("find it with `ferro list` on the master's RPC port; do not submit the job again")
 }
 
 fn forgotten(id: &str) -> Problem {

@@ -115,8 +115,11 @@ impl Http {
         let built = self.clients[usize::from(with_tls)].get_or_init(|| {
             fetch::install_crypto();
             // Stock's JVM reads no proxy variables, so hosts that set them reach masters directly.
-            let builder =
-                Client::builder().no_proxy().redirect(Policy::none()).timeout(self.timeout);
+            let builder = Client::builder()
+                .no_proxy()
+                .redirect(Policy::none())
+                .timeout(self.timeout)
+                .connect_timeout(self.timeout / 3);
             if with_tls { builder } else { builder.tls_certs_only([]) }.build()
         });
         built

@@ -153,9 +153,10 @@ impl<'a> Logs<'a> {
         if reply.worker_id.is_none() {
             return Ok(());
         }
-        if self.known.insert(id.to_owned()) {
+        if !self.known.contains(id) {
             // An earlier driver's worker is gone.
-            self.sources.clear();
+            (self.sources, self.known, self.application) =
+                (Vec::new(), [id.to_owned()].into(), None);
             for name in FILES {
                 let prefix = if self.options.executors { "[driver] " } else { "" };
                 self.add(self.cluster.driver_log(reply, name)?, prefix.to_owned())?;

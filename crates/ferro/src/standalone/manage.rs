@@ -38,8 +38,9 @@ impl Standalone {
         spark: Option<&Installation>,
     ) -> spark::Result<Self> {
         let patience = Patience::new(conf)?;
-        let dialer = Dialer::new(conf, protocols, spark)?;
-        let masters = Masters::new(standalone::addresses(master), dialer, patience.for_leader);
+        let dialer = Dialer::new(conf, spark)?;
+        let masters =
+            Masters::new(standalone::addresses(master), protocols, dialer, patience.for_leader);
         let variable = env.setting("SPARK_MASTER_WEBUI_PORT", UI_PORT_KEY);
         let ui_port = conf.setting(UI_PORT_KEY).or(variable.as_ref()).map(|port| port.number());
         Ok(Self {

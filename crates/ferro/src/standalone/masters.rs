@@ -20,11 +20,11 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// How often a request follows the lead from one master to another.
 const TRIES: usize = 3;
 
+type Outcome<T> = std::result::Result<T, Fault>;
+
 /// What it takes to reach a master.
 pub struct Dialer {
     pub http: Http,
-    /// Tried in this order, on each address.
-    protocols: Vec<Protocol>,
     /// The source of RPC's serialization ids, or why RPC is out of reach.
     spark: Result<Installation>,
     version: String,
@@ -40,14 +40,22 @@ pub struct Leader {
 pub struct Masters {
     pub dialer: Arc<Dialer>,
     addresses: Vec<String>,
+    /// Tried in this order on each address, until one has worked.
+    protocols: Vec<Protocol>,
     leader: Option<Leader>,
     /// Once a master has answered, silence is an outage to sit out rather than a wrong address.
     was_reached: bool,
     patience: Duration,
 }
 
+impl Leader {
+    fn protocol(&self) -> Protocol {
+        if self.rpc.is_some() { Protocol::Rpc } else { Protocol::Rest }
+    }
+}
+
 impl Dialer {
-    pub fn new(conf: &Conf, protocols: &[Protocol], spark: Option<&Installation>) -> Result<Self> {
+    pub fn new(conf: &Conf, spark: Option<&Installation>) -> Result<Self> {
         let use_rest = "use the master's REST port (6066)";
         let version = spark.map(|spark| spark.version.to_string()).unwrap_or_default();
         let spark = match (standalone::secures_rpc(conf), spark) {
@@ -63,34 +71,28 @@ impl Dialer {
             (None, Some(spark)) => Ok(spark.clone()),
         };
         let timeout = Patience::new(conf)?.for_reply;
-        Ok(Self {
-            http: Http::new(conf, timeout)?,
-            protocols: protocols.to_vec(),
-            spark,
-            version,
-            timeout,
-        })
+        Ok(Self { http: Http::new(conf, timeout)?, spark, version, timeout })
     }
 
-    pub fn open_rpc(&self, address: &str) -> std::result::Result<rpc::Connection, Fault> {
+    pub fn open_rpc(&self, address: &str) -> Outcome<rpc::Connection> {
         rpc::Connection::open(address, self.spark.as_ref().map_err(Clone::clone)?, self.timeout)
     }
 
-    fn ask(&self, to: &mut Leader, request: Request) -> std::result::Result<Reply, Fault> {
+    fn ask(&self, to: &mut Leader, request: Request) -> Outcome<Reply> {
         match &mut to.rpc {
             Some(connection) => connection.ask(request),
             None => self.http.ask(&to.address, request, &self.version),
         }
     }
 
-    fn probe(&self, address: &str, id: &str) -> std::result::Result<(Leader, Reply), Fault> {
+    fn probe(&self, address: &str, protocols: &[Protocol], id: &str) -> Outcome<(Leader, Reply)> {
         let attempt = |protocol| {
             let rpc = (protocol == Protocol::Rpc).then(|| self.open_rpc(address)).transpose()?;
             let mut master = Leader { address: address.to_owned(), rpc };
             self.ask(&mut master, Request::Status(id)).map(|reply| (master, reply))
         };
         let began = Instant::now();
-        match (attempt(self.protocols[0]), &self.protocols[..]) {
+        match (attempt(protocols[0]), protocols) {
             // An RPC port hangs up on HTTP.
             (Err(Fault::Lost(why)), [Protocol::Rest, next])
                 if began.elapsed() < self.timeout && !why.starts_with("HTTP") =>
@@ -107,8 +109,14 @@ impl Dialer {
 }
 
 impl Masters {
-    pub fn new(addresses: Vec<String>, dialer: Dialer, patience: Duration) -> Self {
-        Self { dialer: Arc::new(dialer), addresses, leader: None, was_reached: false, patience }
+    pub fn new(
+        addresses: Vec<String>,
+        protocols: &[Protocol],
+        dialer: Dialer,
+        patience: Duration,
+    ) -> Self {
+        let (dialer, protocols) = (Arc::new(dialer), protocols.to_vec());
+        Self { dialer, addresses, protocols, leader: None, was_reached: false, patience }
     }
 
     pub fn leader(&mut self) -> Result<&mut Leader> {
@@ -120,7 +128,7 @@ impl Masters {
     }
 
     pub fn protocol(&mut self) -> Result<Protocol> {
-        Ok(if self.leader()?.rpc.is_some() { Protocol::Rpc } else { Protocol::Rest })
+        Ok(self.leader()?.protocol())
     }
 
     pub fn status(&mut self, id: &str) -> Result<Reply> {
@@ -137,7 +145,7 @@ impl Masters {
     /// A kill may be repeated, so it follows the lead through any fault.
     pub fn kill(&mut self, id: &str) -> Result<Reply> {
         self.insist(Request::Kill(id), |fault| !matches!(fault, Fault::Refused(_)))?
-            .map_err(|fault| self.describe("cannot kill the driver", [fault]))
+            .map_err(|fault| self.describe("cannot kill the driver", fault))
     }
 
     /// `None` if the request went out and its fate is unknown. It is sent again only when it is
@@ -150,7 +158,7 @@ impl Masters {
                 Ok(None)
             }
             Err(Fault::Refused(problem)) => Err(problem),
-            Err(fault) => Err(self.describe("cannot submit", [fault])),
+            Err(fault) => Err(self.describe("cannot submit", fault)),
         }
     }
 
@@ -166,10 +174,10 @@ impl Masters {
     }
 
     /// After a fault, a connection may still hold the answer to an earlier request.
-    fn keep_if<T>(&mut self, outcome: std::result::Result<T, Fault>) -> Result<T> {
+    fn keep_if<T>(&mut self, outcome: Outcome<T>) -> Result<T> {
         outcome.map_err(|fault| {
             self.leader = None;
-            self.describe("cannot read the master's state", [fault])
+            self.describe("cannot read the master's state", fault)
         })
     }
 
@@ -177,7 +185,7 @@ impl Masters {
         &mut self,
         request: Request,
         may_repeat: fn(&Fault) -> bool,
-    ) -> Result<std::result::Result<Reply, Fault>> {
+    ) -> Result<Outcome<Reply>> {
         for _ in 1..TRIES {
             match self.ask(request)? {
                 Err(fault) if may_repeat(&fault) => {}
@@ -188,7 +196,7 @@ impl Masters {
     }
 
     /// The outer error is that no leader was found.
-    fn ask(&mut self, request: Request) -> Result<std::result::Result<Reply, Fault>> {
+    fn ask(&mut self, request: Request) -> Result<Outcome<Reply>> {
         let dialer = self.dialer.clone();
         let outcome = dialer.ask(self.leader()?, request).and_then(|reply| match reply.standby() {
             Some(state) => Err(Fault::Unreachable(format!("the master is {state}"))),
@@ -205,9 +213,10 @@ impl Masters {
         let (sender, answers) = mpsc::sync_channel(0);
         for (index, address) in self.addresses.iter().cloned().enumerate() {
             let (dialer, sender, id) = (self.dialer.clone(), sender.clone(), id.to_owned());
+            let protocols = self.protocols.clone();
             thread::spawn(move || {
                 loop {
-                    let answer = dialer.probe(&address, &id);
+                    let answer = dialer.probe(&address, &protocols, &id);
                     let leads = answer.as_ref().is_ok_and(|(_, reply)| reply.standby().is_none());
                     if sender.send((index, answer)).is_err() || leads {
                         return;
@@ -225,7 +234,10 @@ impl Masters {
                     // A standby on its own is far more likely a wrong address than an election.
                     self.was_reached |=
                         self.addresses.len() > 1 || reply.standby() != Some("STANDBY");
-                    let Some(state) = reply.standby() else { return Ok((leader, reply)) };
+                    let Some(state) = reply.standby() else {
+                        self.protocols = vec![leader.protocol()];
+                        return Ok((leader, reply));
+                    };
                     Fault::Unreachable(format!("it is {state}"))
                 }
                 Err(fault) => fault,
@@ -262,7 +274,7 @@ impl Masters {
         })
     }
 
-    fn describe(&self, what: &str, faults: impl IntoIterator<Item = Fault>) -> Problem {
-        Problem::new(format!("{what} at {}", self.addresses.join(","))).all_evidence(faults)
+    fn describe(&self, what: &str, fault: Fault) -> Problem {
+        Problem::new(format!("{what} at {}", self.addresses.join(","))).evidence(fault)
     }
 }

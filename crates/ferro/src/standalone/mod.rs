@@ -15,7 +15,7 @@ mod web;
 
 pub use explain::explain;
 pub use manage::Standalone;
-pub use submit::run;
+pub use submit::{needs_stock, run};
 
 use std::io;
 

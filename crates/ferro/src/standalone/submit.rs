@@ -8,7 +8,7 @@ use spark::app::{AppRef, Manager};
 use spark::args::Flag;
 use spark::checks::Finding;
 use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, UI_PORT_KEY};
-use spark::{Job, Problem};
+use spark::{Job, Problem, Resource};
 
 use super::{Standalone, driver, local_paths};
 use crate::site::LocalDisk;
@@ -17,6 +17,19 @@ use crate::{cluster, globs, local, output};
 
 /// As long as stock sleeps before it looks.
 const START_WAIT: Duration = Duration::from_secs(5);
+
+/// Why stock must take this submit, as far as that depends on what ferro can read.
+pub fn needs_stock(Submission { job, .. }: &Submission) -> Option<String> {
+    let is_plain =
+        |file: &Resource| matches!(file.scheme(), "file" | "local" | "http" | "https" | "ftp");
+    let mut files = job.lists().into_iter().flat_map(|(_, list)| list);
+    if let Some(pattern) = files.find(|file| file.is_glob() && !is_plain(file)) {
+        return Some(format!("ferro cannot expand a pattern on {}:", pattern.scheme()));
+    }
+    let jar = job.application.jar().filter(|_| job.application.main_class.is_none())?;
+    (!is_plain(jar) && !fetch::store::handles(jar.scheme()))
+        .then(|| format!("without --class, the jar must be read from {}:", jar.scheme()))
+}
 
 /// Plans the submit for the protocol that is tried first. It does not touch the cluster.
 pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone)> {
@@ -33,7 +46,7 @@ pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone)> {
 }
 
 fn complete_for_rpc(plan: &mut Plan, submission: &mut Submission) -> Result<()> {
-    plan.complete_for_rpc(&submission.site.env, local::module_options(&submission.site)?)?;
+    plan.complete_for_rpc(&submission.site.env, local::module_options(&submission.site.spark)?)?;
     submission.add_findings(plan.withheld_finding());
     Ok(())
 }

@@ -71,7 +71,7 @@ impl JarCache {
     /// Does `work` on the cluster of the site files, if there are any. A failure there only warns.
     pub fn visit(work: impl FnOnce(&Self) -> Result<Vec<Listed>>) -> Vec<Listed> {
         let visit = || {
-            let Context { conf, env } = Context::load(&Arguments::default())?;
+            let Context { conf, env, .. } = Context::load(&Arguments::default())?;
             let site = configuration::load(&env, &conf, None)?;
             if hadoop::resource_manager_addresses(&site, "address", 8032).is_empty() {
                 return Ok(Vec::new());

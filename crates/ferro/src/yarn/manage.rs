@@ -70,7 +70,7 @@ pub fn app_ref(
 }
 
 impl Yarn {
-    pub fn connect(Context { conf, env }: &Context) -> Result<Self> {
+    pub fn connect(Context { conf, env, .. }: &Context) -> Result<Self> {
         let connection = Connection::open(env, conf, conf.get(PROXY_USER_KEY))?;
         Ok(Self { connection, conf: conf.clone() })
     }

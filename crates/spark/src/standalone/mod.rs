@@ -112,17 +112,8 @@ pub fn needs_stock(job: &Job) -> Option<String> {
         // Stock falls back to RPC, but has no way to send a token.
         several => several.contains(&Protocol::Rpc) && !has_token,
     };
-    if let Some(setting) = secures_rpc(&job.conf).filter(|_| may_use_rpc) {
-        return Some(format!("{} asks for authenticated or encrypted RPC", setting.key));
-    }
-    let is_listed = |scheme| !matches!(scheme, "file" | "local" | "http" | "https" | "ftp");
-    let mut files = job.lists().into_iter().flat_map(|(_, list)| list);
-    if let Some(pattern) = files.find(|file| file.is_glob() && is_listed(file.scheme())) {
-        return Some(format!("ferro cannot expand a pattern on {}:", pattern.scheme()));
-    }
-    let jar = job.application.jar().filter(|_| job.application.main_class.is_none())?;
-    (jar.scheme() != "file")
-        .then(|| "without --class, the main class must be read from a remote jar".to_owned())
+    let setting = secures_rpc(&job.conf).filter(|_| may_use_rpc)?;
+    Some(format!("{} asks for authenticated or encrypted RPC", setting.key))
 }
 
 #[cfg(test)]

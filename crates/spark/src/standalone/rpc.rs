@@ -205,7 +205,7 @@ impl Driver {
 
     /// When its worker is lost, a supervised driver starts again under a new id.
     pub fn succeeds(&self, other: &Self) -> bool {
-        self.submit == other.submit && self.started > other.started
+        self.submit.0.is_some() && self.submit == other.submit && self.started > other.started
     }
 }
 

@@ -15,6 +15,7 @@ fn on_spark_4() {
     a_failed_driver_fails_the_submit(&lab);
     a_crash_loop_is_reported_and_can_be_bounded(&lab);
     a_long_log_arrives_whole(&lab);
+    a_client_mode_application_can_be_killed(&lab);
     a_driver_is_followed_to_a_new_worker(&lab);
 }
 
@@ -126,9 +127,8 @@ fn status_and_kill_work_on_either_port(lab: &Lab) {
 
 /// Pitfall: the jar is not shipped.
 fn a_jar_that_the_worker_cannot_see_fails_the_submit(lab: &Lab) {
-    for master in ["--master @RPC", REST] {
-        let patient = "-c spark.ferro.standalone.startWait=2m";
-        let outcome = lab.run(&format!("@CLUSTER {master} {patient} --class A /only/here/app.jar"));
+    for master in ["--master @RPC -c spark.ferro.standalone.startWait=2m", "--master @RPC", REST] {
+        let outcome = lab.run(&format!("@CLUSTER {master} --class A /only/here/app.jar"));
         outcome.exited(1).says("is ERROR").says("/only/here/app.jar").says("every worker must see");
     }
 }
@@ -153,6 +153,18 @@ fn a_long_log_arrives_whole(lab: &Lab) {
     assert_eq!((log.matches(&line).count(), log.contains('\u{fffd}')), (50_000, false));
     let tail = lab.run("logs --tail 9000 last").succeeded().stdout;
     assert!(tail.ends_with("last\n") && tail.matches(&line).count() == 8999);
+}
+
+fn a_client_mode_application_can_be_killed(lab: &Lab) {
+    let job =
+        lab.start("stuck", lab.ferro("submit --master @RPC --executor-memory 9g job.jar sum"));
+    let id = eventually("the application", || {
+        let newest = &lab.run("list --json --master @RPC").succeeded().json()[0];
+        (newest["state"] == "pending").then(|| newest["id"].as_str().unwrap().to_owned())
+    });
+    lab.run(&format!("kill --master @RPC {id}")).succeeded();
+    lab.run(&format!("wait --master @RPC {id}")).exited(1).says("was killed");
+    assert_ne!(job.finish().code, Some(0));
 }
 
 fn a_driver_is_followed_to_a_new_worker(lab: &Lab) {
