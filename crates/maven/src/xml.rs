@@ -30,7 +30,8 @@ impl Element {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::invalid(format!("larger than the limit of {MAX_BYTES} bytes")));
         }
-        Self::parse(&String::from_utf8_lossy(&bytes))
+        // This follows a byte-order mark, as of a file saved in UTF-16.
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {
@@ -133,6 +134,14 @@ mod tests {
         for (end, _) in SAMPLE.char_indices() {
             assert!(Element::parse(&SAMPLE[..end]).is_err(), "{}", &SAMPLE[..end]);
         }
+    }
+
+    #[test]
+    fn a_file_in_utf_16_reads_the_same() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, Vec::from_iter(SAMPLE.encode_utf16().flat_map(u16::to_le_bytes)))
+            .unwrap();
+        assert_eq!(Element::read(file.path()).unwrap().value("a/b"), Some("x&A<"));
     }
 
     #[test]

@@ -126,7 +126,7 @@ impl Graph<'_> {
         for usage in [&node.usage, &node.inherited] {
             artifacts.extend(named(usage, |depender| depender == ROOT));
         }
-        // Ivy lists a module's files in an order that changes from run to run.
+        // Ivy lists a module's files by a hash that includes the POM's date.
         artifacts.retain(|artifact| artifact.is_jar);
         artifacts.sort_by_key(|artifact| (Reverse(artifact.classifier.clone()), artifact.optional));
         artifacts.dedup_by_key(|artifact| artifact.classifier.clone());

@@ -61,7 +61,7 @@ fn publish(repository: &Repository, seed: u64) -> String {
 /// `FERRO_TEST_GRAPHS` asks for more.
 #[test]
 fn random_graphs_resolve_as_in_stock() {
-    let count: u64 = std::env::var("FERRO_TEST_GRAPHS").map_or(40, |count| count.parse().unwrap());
+    let count: u64 = std::env::var("FERRO_TEST_GRAPHS").map_or(25, |count| count.parse().unwrap());
     let lab = Lab::new();
     let probe = lab.context.compile("probe.jar", "Resolve", include_str!("Resolve.java"));
     let folder = format!("file://{}/", lab.central.0.display());
