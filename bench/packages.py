@@ -60,6 +60,8 @@ class Mirror(ThreadingHTTPServer):
     """Copies from `upstream` while that is set, and then answers each request late."""
 
     request_queue_size = 256
+    # Each copy looks up the host, and a burst of those can overrun a name server.
+    copying = threading.Semaphore(6)
 
     def __init__(self, folder: Path, upstream: str) -> None:
         super().__init__(("127.0.0.1", 0), Delayed)
@@ -80,7 +82,9 @@ class Delayed(SimpleHTTPRequestHandler):
         elif not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             try:
-                file.write_bytes(urllib.request.urlopen(self.server.upstream + path[1:]).read())
+                with self.server.copying:
+                    body = urllib.request.urlopen(self.server.upstream + path[1:]).read()
+                file.write_bytes(body)
             except urllib.error.HTTPError as refusal:
                 refusal.close()
         return str(file)
