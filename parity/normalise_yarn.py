@@ -10,6 +10,13 @@ from urllib.parse import unquote
 SPARK_JARS = re.compile(r"[^,]*__spark_libs__\d*\.(zip|tar)")
 # What Hadoop's client sets for itself while it runs.
 OWN_KEYS = re.compile(r"rpc\.engine\..*")
+# Old names among Hadoop's defaults. Only some of its releases write them out beside the new ones.
+ALIASES = {
+    "fs.default.name": "fs.defaultFS",
+    "yarn.resourcemanager.system-metrics-publisher.enabled": (
+        "yarn.system-metrics-publisher.enabled"
+    ),
+}
 BUILT_IN_RESOURCES = ("memory-mb", "vcores")
 
 
@@ -42,6 +49,9 @@ def submission(raw: dict[str, Any], parse: Callable[[str], dict[str, str]]) -> d
 def _conf_archive(files: dict[str, Any], parse: Callable[[str], dict[str, str]]) -> None:
     archive = files["__spark_conf__"]
     archive["hadoop"] = {k: v for k, v in archive["hadoop"].items() if not OWN_KEYS.fullmatch(k)}
+    for old, new in ALIASES.items():
+        if archive["hadoop"].get(old) == archive["hadoop"][new]:
+            del archive["hadoop"][old]
     content = archive["content"]
     for name in ("__spark_conf__.properties", "__spark_dist_cache__.properties"):
         content[name] = parse(content[name])

@@ -3,6 +3,10 @@
 use hadoop_native::HadoopError;
 use hdfs_native::HdfsError;
 
+/// The libraries keep the cause to themselves.
+const NO_MECHANISM: &str =
+    "the server wants Kerberos, and there is no valid ticket or keytab for it";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +59,7 @@ impl Error {
             HdfsError::SASLError(cause) | HdfsError::GSSAPIError(_, _, cause) => {
                 Self::SignIn(cause)
             }
+            HdfsError::NoSASLMechanism => Self::SignIn(NO_MECHANISM.into()),
             HdfsError::IOError(cause) => Self::Unreachable(format!("{place}: {cause}")),
             other => Self::Invalid(format!("{place}: {other}")),
         }
@@ -79,7 +84,7 @@ impl From<HadoopError> for Error {
             HadoopError::SASLError(cause) | HadoopError::GSSAPIError(_, _, cause) => {
                 Self::SignIn(cause)
             }
-            HadoopError::NoSASLMechanism => Self::SignIn(error.to_string()),
+            HadoopError::NoSASLMechanism => Self::SignIn(NO_MECHANISM.into()),
             HadoopError::IOError(cause) => Self::Unreachable(cause.to_string()),
             other => Self::Invalid(other.to_string()),
         }

@@ -305,20 +305,30 @@ async fn close(
     path: &str,
     length: usize,
 ) -> hdfs_native::Result<()> {
-    for pause in [10, 10, 20, 40, 80].map(Duration::from_millis) {
+    let is_whole = async || hdfs.get_file_info(path).await.is_ok_and(|it| it.length == length);
+    let mut pauses = [5, 5, 10, 20, 40, 80].map(Duration::from_millis).into_iter();
+    let mut was_dropped = false;
+    let closed = loop {
+        let Some(pause) = pauses.next() else { break writer.close().await };
         let committed = async {
             sleep(pause).await;
-            while !hdfs.get_file_info(path).await.is_ok_and(|status| status.length == length) {
+            while !is_whole().await {
                 sleep(pause).await;
             }
+            sleep(pause).await;
         };
         tokio::select! {
             biased;
-            closed = writer.close() => return closed,
-            () = committed => {}
+            closed = writer.close() => break closed,
+            () = committed => was_dropped = true,
         }
+    };
+    // What was dropped may have been a request that succeeded. The next is then refused.
+    let is_closed = async || matches!(hdfs.recover_lease(path).await, Ok(true));
+    match closed {
+        Err(_) if was_dropped && is_closed().await && is_whole().await => Ok(()),
+        closed => closed,
     }
-    writer.close().await
 }
 
 struct Download<'a> {

@@ -3,7 +3,7 @@
 
 mod jvm_settings;
 mod packages;
-mod remote;
+pub mod remote;
 pub mod stores;
 pub mod tree;
 

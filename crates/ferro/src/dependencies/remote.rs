@@ -17,9 +17,14 @@ use super::jvm_settings::Properties;
 use super::{spare_cache, stores};
 use crate::application;
 use crate::submission::Submission;
+use crate::yarn::Hdfs;
 
 const KIND: &str = "downloads-v1";
 const FORCE_KEY: &str = "spark.ferro.forceDownloadSchemes";
+
+pub fn can_fetch(file: &Resource) -> bool {
+    is_native(file) || Hdfs::handles(file.scheme())
+}
 
 pub fn needs_stock(submission: &Submission) -> Option<String> {
     let Submission { job, site, .. } = submission;
@@ -107,7 +112,7 @@ fn wanted(submission: &Submission) -> Vec<Resource> {
     let is_wanted = |file: &&Resource| Some(*file) == read || is_needed_here(submission, file);
     let mut seen = HashSet::new();
     files(job)
-        .filter(|file| is_native(file))
+        .filter(|file| is_native(file) || (Hdfs::handles(file.scheme()) && needs_manifest(job)))
         .filter(is_wanted)
         .filter(|file| seen.insert(&file.uri))
         .cloned()
@@ -133,6 +138,7 @@ fn is_needed_here(submission: &Submission, file: &Resource) -> bool {
         .list(FORCE_KEY)
         .any(|forced| forced == "*" || forced.eq_ignore_ascii_case(file.scheme()));
     match (&job.master, job.deploy_mode) {
+        _ if Hdfs::handles(file.scheme()) => false,
         (_, DeployMode::Client) => is_forced || !suits_driver(submission, file),
         // YARN's staging copies from web servers itself.
         (Master::Yarn, DeployMode::Cluster) => {
@@ -167,13 +173,17 @@ fn suits_driver(Submission { site, job, .. }: &Submission, file: &Resource) -> b
 }
 
 /// The copies of each of `wanted`. Remote files may change, so every submit takes its own.
-fn fetch_all(submission: &Submission, wanted: &[Resource]) -> Result<(Entry, Vec<Vec<PathBuf>>)> {
+pub fn fetch_all(
+    submission: &Submission,
+    wanted: &[Resource],
+) -> Result<(Entry, Vec<Vec<PathBuf>>)> {
     let Submission { site, job, .. } = submission;
     let has_store = wanted.iter().any(|file| store::handles(file.scheme()));
     let access = if has_store { stores::access(job, &site.env)? } else { Access::default() };
     let clients = Clients {
         http: Properties::given(submission)?.http()?,
         stores: Stores::new(access)?,
+        hdfs: Hdfs::new(job, &site.env),
         progress: Progress::new("Downloading the job's files"),
     };
     let matches = fetch::in_parallel(wanted, |_, file| clients.matches(file))?;
@@ -195,12 +205,16 @@ fn fetch_all(submission: &Submission, wanted: &[Resource]) -> Result<(Entry, Vec
 struct Clients {
     http: Http,
     stores: Stores,
+    hdfs: Hdfs,
     progress: Progress,
 }
 
 impl Clients {
     /// Hadoop reads a path in a store as a pattern, and any other URL as it is.
     fn matches(&self, file: &Resource) -> Result<Vec<Resource>> {
+        if Hdfs::handles(file.scheme()) && file.is_glob() {
+            return self.hdfs.matching(file);
+        }
         if !store::handles(file.scheme()) || !file.is_glob() {
             return Ok(vec![file.clone()]);
         }
@@ -221,6 +235,7 @@ impl Clients {
         match file.scheme() {
             "http" | "https" => self.http.download(&Link::parse(&file.uri)?, &path, progress),
             "ftp" => ftp::download(&Link::parse(&file.uri)?, &path, progress),
+            scheme if Hdfs::handles(scheme) => Ok(self.hdfs.download(file, &path)?),
             _ => self.stores.download(&file.uri, &path, progress),
         }?;
         // Spark makes every file that it fetches executable.

@@ -10,13 +10,14 @@ use spark::kubernetes::names::Ids;
 use spark::{Env, Job, Origin, Resource};
 
 use crate::site::{LocalDisk, Site};
+use crate::yarn::Hdfs;
 
 pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
     let env = &site.env;
     let now = jiff::Timestamp::now().as_millisecond();
     let mut conf = job.driver_conf(&LocalDisk);
     conf.set_if_missing("spark.app.submitTime", now.to_string(), Origin::Derived("the clock"));
-    let named = |(key, place)| match read_named(&Resource::resolve(place, &LocalDisk)) {
+    let named = |(key, place)| match read_named(&Resource::resolve(place, &LocalDisk), job, env) {
         Ok(file) => Ok((key, file)),
         Err(error) => Err(conf.invalid(key, &format!("{error:#}"))),
     };
@@ -44,7 +45,7 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
 
 /// Whether a file that a setting names can be read from this kind of file system.
 pub fn supports(scheme: &str) -> bool {
-    matches!(scheme, "file" | "local")
+    matches!(scheme, "file" | "local") || Hdfs::handles(scheme)
 }
 
 /// Whether stock would fetch delegation tokens with the user's Kerberos ticket.
@@ -73,9 +74,15 @@ fn system_user() -> String {
     )
 }
 
-fn read_named(place: &Resource) -> Result<File> {
-    // To stock, `local:` in these settings means this machine.
-    let file = read_file(Path::new(&place.path()))?;
+fn read_named(place: &Resource, job: &Job, env: &Env) -> Result<File> {
+    let file = if Hdfs::handles(place.scheme()) {
+        let copy = tempfile::NamedTempFile::new()?;
+        Hdfs::new(job, env).download(place, copy.path())?;
+        File { name: place.file_name(), ..read_file(copy.path())? }
+    } else {
+        // To stock, `local:` in these settings means this machine.
+        read_file(Path::new(&place.path()))?
+    };
     anyhow::ensure!(
         file.bytes.len() as u64 <= SIZE_LIMIT,
         "the file is larger than the 1 MiB that Kubernetes takes"

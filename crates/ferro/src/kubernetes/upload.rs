@@ -13,19 +13,25 @@ use spark::{Env, Job};
 use tokio::task::spawn_blocking;
 
 use crate::dependencies::stores;
+use crate::yarn::Hdfs;
 
 /// How long a store gets to remove what a failed submit sent.
 const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whether `upload` can write to this kind of file system. Stock takes the others.
 pub fn supports(scheme: &str) -> bool {
-    scheme == "file" || store::handles(scheme)
+    scheme == "file" || store::handles(scheme) || Hdfs::handles(scheme)
 }
 
 /// All uploads of a submit go to one file system. If one fails, the caller calls `discard`.
 pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
     if go_to_store(uploads) {
         return upload_to_store(uploads.to_vec(), Stores::new(stores::access(job, env)?)?).await;
+    }
+    if go_to_hdfs(uploads) {
+        let copies = Vec::from_iter(uploads.iter().map(|it| (it.source.path(), it.target.clone())));
+        let hdfs = Hdfs::new(job, env);
+        return spawn_blocking(move || hdfs.upload(&copies)).await?;
     }
     for Upload { source, target } in uploads {
         ensure!(target.scheme() == "file", "ferro cannot upload to {}:", target.scheme());
@@ -53,10 +59,20 @@ pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
         let deleting = spawn_blocking(move || fetch::in_parallel(&uploads, delete));
         let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
     }
+    if go_to_hdfs(uploads) {
+        let (hdfs, files) =
+            (Hdfs::new(job, env), Vec::from_iter(uploads.iter().map(|it| it.target.clone())));
+        let deleting = spawn_blocking(move || hdfs.delete_folders(&files));
+        let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
+    }
     for path in uploads.iter().filter_map(|upload| upload.target.local_path()) {
         let _ = fs::remove_file(&path);
         let _ = path.parent().map(fs::remove_dir);
     }
+}
+
+fn go_to_hdfs(uploads: &[Upload]) -> bool {
+    uploads.first().is_some_and(|upload| Hdfs::handles(upload.target.scheme()))
 }
 
 fn go_to_store(uploads: &[Upload]) -> bool {

@@ -59,6 +59,22 @@ impl Storage {
         Ok(Location::from_uri(&resource.uri, &self.root)?)
     }
 
+    /// The files on HDFS that a path or a pattern stands for. As in stock, folders are dropped.
+    pub fn matching(&self, file: &Resource) -> Result<Vec<Resource>> {
+        let location = self.locate(file)?;
+        let found = match file.is_glob() {
+            true => self.runtime.block_on(self.files.glob(&location))?,
+            false => vec![self.runtime.block_on(self.files.status(&location))?],
+        };
+        if file.alias.is_some() && found.len() > 1 {
+            bail!("{location} has an alias, but matches {} files", found.len());
+        }
+        let found = found.iter().filter(|status| !status.is_folder);
+        Ok(found
+            .map(|it| Resource { uri: it.location.to_uri(), alias: file.alias.clone() })
+            .collect())
+    }
+
     /// The folder that holds `.sparkStaging`.
     pub fn staging_base(&self, conf: &Conf, env: &Env, user: &str) -> Result<Location> {
         let home = match self.root.is_local() {

@@ -12,6 +12,7 @@ use super::connection::Storage;
 use super::inputs;
 use super::shared_jars::Jars;
 use crate::application;
+use crate::dependencies::stores;
 use crate::site::LocalDisk;
 use crate::submission::Submission;
 
@@ -47,6 +48,12 @@ fn reason(submission: &Submission) -> Result<Option<String>> {
     }
     if let Some(file) = files(job, &conf).find(|file| !inputs::can_ship(file)) {
         return Ok(Some(format!("ferro cannot read from {}:", file.scheme())));
+    }
+    let mut in_stores = files(job, &conf).filter(|file| fetch::store::handles(file.scheme()));
+    if let Some(setting) =
+        in_stores.find_map(|it| stores::access(job, &site.env).ok()?.needs_hadoop(&it.uri))
+    {
+        return Ok(Some(format!("only Hadoop's Java code can honour {setting}")));
     }
     if !storage.files.site().uses_kerberos() {
         return Ok(None);

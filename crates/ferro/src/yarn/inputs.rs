@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use fetch::cache::Entry;
 use hadoop::Location;
 use spark::checks::Finding;
 use spark::yarn::{
     ARCHIVE_KEY, Facts, JARS_KEY, KEYTAB_KEY, Plan, Shipment, SparkJars, read_as_spark,
 };
 use spark::{Conf, Language, Origin, Problem, Resource};
-use tempfile::TempDir;
 
 use super::configuration;
 use super::connection::{Connection, STAGING_KEY, Storage};
+use super::hdfs::Hdfs;
 use super::shared_jars::Jars;
 use super::staging::Content;
+use crate::dependencies::remote;
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
 use crate::{globs, local};
@@ -39,9 +41,6 @@ pub fn prepare(submission: &mut Submission) -> Result<Prepared> {
     }
     if job.application.language == Language::R {
         job.archives.push(sparkr(site)?);
-    }
-    if let Some(jar) = job.application.jar().filter(|_| job.application.main_class.is_none()) {
-        job.application.main_class = remote_main_class(jar, storage)?;
     }
     let has_hadoop = configuration::hadoop_jar(&site.spark).is_some();
     let shipped = |key| {
@@ -77,82 +76,48 @@ pub fn prepare(submission: &mut Submission) -> Result<Prepared> {
 }
 
 pub fn can_ship(file: &Resource) -> bool {
-    is_on_hdfs(file) || matches!(file.scheme(), "file" | "local" | "http" | "https")
+    matches!(file.scheme(), "file" | "local") || remote::can_fetch(file)
 }
 
-/// Where each shipment's bytes are. Those on another file system are downloaded to `scratch`.
+/// Where each shipment's bytes are. The entry holds those that had to be downloaded.
 pub fn contents(
     Prepared { plan, connection, .. }: &Prepared,
-    site: &Site,
+    submission: &Submission,
     staging: &Location,
-    scratch: &mut Option<TempDir>,
-) -> Result<Vec<Content>> {
-    let storage = &connection.storage;
-    let content = |shipment: &Shipment| {
-        let Some(file) = shipment.file() else { return Ok(Content::SparkJars(Jars::list(site)?)) };
-        let name = file.file_name();
-        if let Some(path) = file.local_path() {
-            return Ok(Content::Here { path, name });
-        }
-        if is_on_hdfs(file) && storage.locate(file)?.shares_file_system(staging) {
-            return Ok(Content::InPlace(storage.locate(file)?));
-        }
-        let folder = match scratch {
-            Some(folder) => folder,
-            None => scratch.insert(TempDir::with_prefix("ferro-")?),
-        };
-        let path = folder.path().join(format!("{:016x}", fastrand::u64(..)));
-        download(file, &path, storage)?;
-        Ok(Content::Here { path, name })
+) -> Result<(Vec<Content>, Option<Entry>)> {
+    let in_place = |file: &Resource| {
+        let location =
+            connection.storage.locate(file).ok().filter(|_| Hdfs::handles(file.scheme()));
+        location.filter(|it| it.shares_file_system(staging))
     };
-    plan.shipments.iter().map(content).collect()
-}
-
-fn is_on_hdfs(file: &Resource) -> bool {
-    matches!(file.scheme(), "hdfs" | "viewfs")
-}
-
-fn download(file: &Resource, to: &Path, storage: &Storage) -> Result<()> {
-    if is_on_hdfs(file) {
-        storage.files.download(&storage.runtime, &storage.locate(file)?, to)?;
-    } else {
-        fetch::Http::new().download(&fetch::Link::parse(&file.uri)?, to, |_, _| ())?;
-    }
-    Ok(())
-}
-
-fn remote_main_class(jar: &Resource, storage: &Storage) -> Result<Option<String>> {
-    if jar.scheme() == "local" {
-        return Ok(None);
-    }
-    let copy = tempfile::NamedTempFile::new()?;
-    download(jar, copy.path(), storage)?;
-    let class = jvm::jar::Jar::open(copy.path()).and_then(|jar| jar.attribute("Main-Class"));
-    class.with_context(|| format!("cannot read {} as a jar", jar.file_name()))
+    let files = plan.shipments.iter().flat_map(Shipment::file);
+    let elsewhere = Vec::from_iter(
+        files.filter(|it| it.local_path().is_none() && in_place(it).is_none()).cloned(),
+    );
+    let downloads = (!elsewhere.is_empty()).then(|| remote::fetch_all(submission, &elsewhere));
+    let (entry, copies) = downloads.transpose()?.unzip();
+    let mut copies = copies.into_iter().flatten();
+    let content = |shipment: &Shipment| {
+        let Some(file) = shipment.file() else {
+            return Ok(Content::SparkJars(Jars::list(&submission.site)?));
+        };
+        if let Some(location) = in_place(file) {
+            return Ok(Content::InPlace(location));
+        }
+        let name = file.file_name();
+        let path = file.local_path().or_else(|| copies.next().filter(|it| it.len() == 1)?.pop());
+        Ok(Content::Here { path: path.with_context(|| format!("{name} is not one file"))?, name })
+    };
+    Ok((plan.shipments.iter().map(content).collect::<Result<_>>()?, entry))
 }
 
 /// Patterns become the files that they match, here and on HDFS.
 fn expand(list: &[Resource], storage: &Storage) -> Result<Vec<Resource>> {
-    let mut all = Vec::new();
-    for file in list {
-        if !is_on_hdfs(file) {
-            all.extend(globs::matches(file)?);
-            continue;
-        }
-        let location = storage.locate(file)?;
-        let found = match file.is_glob() {
-            true => storage.runtime.block_on(storage.files.glob(&location))?,
-            false => vec![storage.runtime.block_on(storage.files.status(&location))?],
-        };
-        if file.alias.is_some() && found.len() > 1 {
-            bail!("{location} has an alias, but matches {} files", found.len());
-        }
-        let found = found.iter().filter(|status| !status.is_folder);
-        all.extend(
-            found.map(|it| Resource { uri: it.location.to_uri(), alias: file.alias.clone() }),
-        );
-    }
-    Ok(all)
+    let matching = |file: &Resource| match Hdfs::handles(file.scheme()) {
+        true => storage.matching(file),
+        false => globs::matches(file),
+    };
+    Ok(list.iter().map(matching).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn spark_jars(conf: &Conf, storage: &Storage) -> Result<SparkJars> {

@@ -33,7 +33,9 @@ pub fn share_with_client(submission: &mut Submission) -> Result<()> {
         submission.add_findings([Finding::warning("yarn-address", no_address(&site))]);
         return Ok(());
     }
-    if !conf.boolean(SHARE_KEY, true)? || conf.get(ARCHIVE_KEY).or(conf.get(JARS_KEY)).is_some() {
+    let has_own_jars = conf.get(ARCHIVE_KEY).or(conf.get(JARS_KEY)).is_some();
+    let has_only_tokens = env.get("HADOOP_TOKEN_FILE_LOCATION").is_some();
+    if !conf.boolean(SHARE_KEY, true)? || has_own_jars || has_only_tokens {
         return Ok(());
     }
     match share(submission, &conf) {

@@ -5,6 +5,7 @@ pub mod configuration;
 mod connection;
 mod explain;
 mod handover;
+mod hdfs;
 mod inputs;
 mod jar_cache;
 mod logs;
@@ -20,6 +21,7 @@ mod wait;
 
 pub use self::explain::explain;
 pub use self::handover::needs_stock;
+pub use self::hdfs::Hdfs;
 pub use self::jar_cache::{JarCache, share_with_client};
 pub use self::logs::LogChoice;
 pub use self::manage::Yarn;

@@ -118,13 +118,16 @@ impl Staging<'_> {
             return Ok(status);
         }
         let uploaded = upload.await?;
-        if let Err(error) = store.prepare(&archive).await {
-            output::warning(format_args!(
-                "cannot keep Spark's jars for the next submit: {error:#}"
-            ));
-            return Ok(uploaded);
-        }
-        store.adopt(&uploaded, &archive).await
+        let sharing = async {
+            store.prepare(&archive).await?;
+            store.adopt(&uploaded, &archive).await
+        };
+        let error = match sharing.await {
+            Ok(status) => return Ok(status),
+            Err(error) => error,
+        };
+        output::warning(format_args!("cannot keep Spark's jars for the next submit: {error:#}"));
+        self.files.status(&own).await.map_err(|_| error)
     }
 
     /// The other uploads may have taken long enough for the shared jars to look unused.

@@ -57,8 +57,7 @@ fn submit(mut submission: Submission) -> Result<()> {
     let env = &submission.site.env;
     let base = connection.storage.staging_base(conf, env, &user)?;
     let folder = base.join(".sparkStaging").join(&new.id.to_string());
-    let mut downloads = None;
-    let contents = inputs::contents(&prepared, &submission.site, &folder, &mut downloads)?;
+    let (contents, downloads) = inputs::contents(&prepared, &submission, &folder)?;
     let shares = conf.boolean(SHARE_KEY, true)? && !folder.is_local();
     let staging = Staging {
         files: &connection.storage.files,

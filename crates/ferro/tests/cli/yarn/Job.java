@@ -35,7 +35,7 @@ public class Job {
   }
 
   private static void awaitExecutors(JavaSparkContext spark, int count) throws Exception {
-    while (spark.sc().getExecutorIds().size() != count) Thread.sleep(100);
+    while (spark.sc().statusTracker().getExecutorInfos().length - 1 != count) Thread.sleep(100);
     System.out.println("executors=" + count);
   }
 }

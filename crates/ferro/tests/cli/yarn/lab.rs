@@ -1,13 +1,13 @@
 //! A cluster of `lab/yarn`, and a user's folder with jobs for it.
 
-use std::io::{BufRead, BufReader, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::Value;
 
 use crate::context::{Context, Outcome, SPARK_3, project, run, spark_home};
+use crate::kubernetes::eventually;
 
 pub const CLUSTER: &str = "--master yarn --deploy-mode cluster";
 pub const NO_WAIT: &str = "-c spark.yarn.submit.waitAppCompletion=false";
@@ -55,7 +55,8 @@ impl Lab {
         context.write("factor", "7");
         run(context.command("tar").args(["czf", "env.tar.gz", "factor"])).succeeded();
         context.write("numbers.txt", "1\n2\n3\n");
-        self.hdfs("-put numbers.txt job.jar env.tar.gz /tmp").succeeded();
+        context.write("pod.yaml", "metadata: {labels: {from: hdfs}}\n");
+        self.hdfs("-put pod.yaml numbers.txt job.jar env.tar.gz /tmp").succeeded();
     }
 
     /// The script runs in the caller's own environment, where Maven's settings are.
@@ -106,63 +107,18 @@ impl Lab {
 
     /// Runs a command until it prints `text`.
     pub fn await_output(&self, line: &str, text: &str) -> Outcome {
-        let deadline = Instant::now() + Duration::from_secs(180);
-        loop {
-            let outcome = self.run(line);
-            if outcome.stdout.contains(text) || Instant::now() > deadline {
-                return outcome.prints(text);
-            }
-            std::thread::sleep(Duration::from_millis(300));
-        }
+        eventually(text, || Some(self.run(line)).filter(|outcome| outcome.stdout.contains(text)))
+    }
+
+    /// Goes on after a step that fails, so that one run shows every failure.
+    pub fn go_through(&self, steps: &[fn(&Self)]) {
+        let fails = |step: &&fn(&Self)| catch_unwind(AssertUnwindSafe(|| step(self))).is_err();
+        assert_eq!(steps.iter().filter(fails).count(), 0, "steps failed");
     }
 }
 
 impl Drop for Lab {
     fn drop(&mut self) {
         let _ = self.script().arg("down").status();
-    }
-}
-
-/// A command that goes on while the test does something else.
-pub struct Running {
-    child: Child,
-    stderr: BufReader<std::process::ChildStderr>,
-    said: String,
-}
-
-impl Running {
-    pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, said: String::new() }
-    }
-
-    pub fn until_it_says(mut self, text: &str) -> Self {
-        while !self.said.contains(text) {
-            assert!(
-                self.stderr.read_line(&mut self.said).unwrap() > 0,
-                "no {text:?} in:\n{}",
-                self.said
-            );
-        }
-        self
-    }
-
-    pub fn interrupt(self) -> Outcome {
-        let pid = rustix::process::Pid::from_child(&self.child);
-        rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
-        self.finish()
-    }
-
-    pub fn finish(mut self) -> Outcome {
-        self.stderr.read_to_string(&mut self.said).unwrap();
-        let code = self.child.wait().unwrap().code();
-        Outcome { code, stdout: String::new(), stderr: std::mem::take(&mut self.said) }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -10,7 +10,7 @@ fn ferro(site: &[(&str, &str)], command: &str, line: &str) -> Outcome {
     let properties =
         site.iter().map(|(key, value)| format!("<property name='{key}' value='{value}'/>"));
     context.write(
-        "hadoop/core-site.xml",
+        "hadoop/yarn-site.xml",
         format!("<configuration>{}</configuration>", String::from_iter(properties)),
     );
     context.write("job.py", "");
@@ -26,7 +26,7 @@ fn with_no_address_it_stops_and_names_the_files_read() {
     let outcome = ferro(&[default], "explain", "job.py").exited(1);
     outcome
         .says("names no ResourceManager")
-        .says("hadoop/core-site.xml")
+        .says("hadoop/yarn-site.xml")
         .says("no yarn-site.xml in");
 }
 

@@ -1,7 +1,8 @@
 //! A cluster with Kerberos and two of each master, whose logs are aggregated in the indexed format.
 
-use super::lab::{CLUSTER, JAVA, Lab, PYTHON, Running};
+use super::lab::{CLUSTER, JAVA, Lab, PYTHON};
 use crate::context::{SPARK_3, SPARK_4, run};
+use crate::kubernetes::Running;
 
 const INDEXED_LOGS: [&str; 2] = [
     "yarn.log-aggregation.file-formats=IFile",
@@ -11,12 +12,13 @@ const INDEXED_LOGS: [&str; 2] = [
 #[test]
 #[ignore = "starts a YARN cluster and a KDC"]
 fn jobs_run_with_kerberos_and_across_a_failover() {
-    let lab = Lab::up(&[&["--ha", "--kerberos"][..], &INDEXED_LOGS].concat());
-    wrong_credentials_are_named(&lab);
-    a_job_with_a_keytab_outlives_a_failover(&lab);
-    // The first ResourceManager and the first NameNode are now the standbys.
-    a_proxy_user_gets_tokens_of_their_own(&lab);
-    client_mode_signs_in_with_the_ticket(&lab);
+    Lab::up(&[&["--ha", "--kerberos"][..], &INDEXED_LOGS].concat()).go_through(&[
+        wrong_credentials_are_named,
+        a_job_with_a_keytab_outlives_a_failover,
+        // The first ResourceManager and the first NameNode are now the standbys.
+        a_proxy_user_gets_tokens_of_their_own,
+        client_mode_signs_in_with_the_ticket,
+    ]);
 }
 
 fn wrong_credentials_are_named(lab: &Lab) {
@@ -36,7 +38,8 @@ fn a_job_with_a_keytab_outlives_a_failover(lab: &Lab) {
         format!("submit {CLUSTER} --principal alice@LAB --keytab lab/alice.keytab {JAVA} gate");
     let mut submit = lab.ferro(SPARK_3, &line);
     submit.arg(lab.context.path("gate")).env("KRB5CCNAME", lab.context.path("no-ticket"));
-    let submit = Running::start(&mut submit).until_it_says("state: RUNNING");
+    let mut submit = Running::start(&mut submit);
+    submit.shows("state: RUNNING");
     lab.await_output("logs last", "started as alice");
     lab.order("failover");
     lab.context.write("gate", "");

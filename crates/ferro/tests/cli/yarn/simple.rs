@@ -7,27 +7,48 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use super::lab::{CLUSTER, JAVA, Lab, NO_WAIT, PYTHON, Running};
+use rustix::process::Signal;
+
+use super::lab::{CLUSTER, JAVA, Lab, NO_WAIT, PYTHON};
 use crate::context::{SPARK_3, SPARK_4, run};
+use crate::kubernetes::scripted::Api;
+use crate::kubernetes::{self, Running};
 
 #[test]
 #[ignore = "starts a YARN cluster"]
 fn jobs_run_on_a_real_cluster() {
-    let lab = Lab::up(&[]);
-    certain_failures_stop_before_any_upload(&lab);
-    java_gets_its_arguments_as_typed_and_scales(&lab);
-    python_ends_with_its_own_exit_code(&lab);
-    client_mode_uses_the_shared_jars(&lab);
-    a_failing_job_exits_after_its_attempts(&lab);
-    a_full_queue_is_explained(&lab);
-    // From here on nothing starts, which is quicker.
-    lab.order("stop-node");
-    a_cluster_with_no_nodes_is_explained(&lab);
-    a_lost_reply_makes_one_application(&lab);
-    a_signal_withdraws_a_submit_but_only_ends_a_wait(&lab);
-    pruning_spares_the_jars_of_a_live_application(&lab);
-    // Every way to end cleans up.
+    Lab::up(&[]).go_through(&[
+        certain_failures_stop_before_any_upload,
+        kubernetes_reads_from_hdfs_and_uploads_to_it,
+        java_gets_its_arguments_as_typed_and_scales,
+        python_ends_with_its_own_exit_code,
+        client_mode_uses_the_shared_jars,
+        a_failing_job_exits_after_its_attempts,
+        a_full_queue_is_explained,
+        // From here on nothing starts, which is quicker.
+        |lab| lab.order("stop-node"),
+        a_cluster_with_no_nodes_is_explained,
+        a_lost_reply_makes_one_application,
+        a_signal_withdraws_a_submit_but_only_ends_a_wait,
+        pruning_spares_the_jars_of_a_live_application,
+        every_ending_has_cleaned_up,
+    ]);
+}
+
+fn every_ending_has_cleaned_up(lab: &Lab) {
     lab.hdfs("-ls /user/alice/.sparkStaging").succeeded().lacks("application_");
+}
+
+fn kubernetes_reads_from_hdfs_and_uploads_to_it(lab: &Lab) {
+    let api = Api::sound();
+    let flags = api.flags().replace("--class Job", kubernetes::NO_WAIT);
+    let places = "-c spark.kubernetes.file.upload.path=hdfs:///tmp/up -c spark.kubernetes.driver.podTemplateFile=hdfs:///tmp/pod.yaml";
+    lab.run(&format!("submit {flags} {places} --files numbers.txt hdfs:///tmp/job.jar"))
+        .succeeded();
+    let pod = api.only("Pod");
+    assert_eq!(pod["metadata"]["labels"]["from"], "hdfs");
+    assert!(pod["spec"]["containers"][0]["args"].to_string().contains("demo.Job"));
+    lab.hdfs("-cat /tmp/up/*/numbers.txt").succeeded().prints("1\n2\n3\n");
 }
 
 fn certain_failures_stop_before_any_upload(lab: &Lab) {
@@ -61,9 +82,9 @@ fn java_gets_its_arguments_as_typed_and_scales(lab: &Lab) {
     let scaling = scaling.map(|it| format!("-c spark.dynamicAllocation.{it}")).join(" ");
     let files = "--archives 'hdfs:///tmp/env.*.gz#env' hdfs:///tmp/job.jar";
     let line = format!("submit {CLUSTER} --name scaling {scaling} {files} scale");
-    let submit =
-        Running::start(lab.ferro(SPARK_4, &line).args(arguments)).until_it_says("tracking URL");
-    let followed = lab.await_output("logs -f scaling", "sum=42").succeeded();
+    let mut submit = Running::start(lab.ferro(SPARK_4, &line).args(arguments));
+    submit.shows("state: RUNNING");
+    let followed = Running::start(&mut lab.ferro(SPARK_4, "logs -f scaling")).finish().succeeded();
     let submit = submit.finish().succeeded().lacks("warning:").says("uploading Spark's jars");
     submit
         .says("Submitted application application_")
@@ -178,14 +199,15 @@ fn a_signal_withdraws_a_submit_but_only_ends_a_wait(lab: &Lab) {
     File::create(lab.context.path("large")).unwrap().set_len(8 << 30).unwrap();
     let line =
         format!("submit {CLUSTER} -c spark.ferro.yarn.shareJars=false --files large job.jar");
-    let uploading = Running::start(&mut lab.ferro(SPARK_3, &line)).until_it_says("uploading");
-    uploading.interrupt().exited(130).says("withdrawn");
+    let mut uploading = Running::start(&mut lab.ferro(SPARK_3, &line));
+    uploading.shows("uploading").signal(Signal::INT).finish().exited(130).says("withdrawn");
     assert_eq!(lab.count(), before);
 
-    let waiting = Running::start(&mut lab.ferro(SPARK_3, &format!("submit {CLUSTER} {JAVA}")));
+    let mut waiting = Running::start(&mut lab.ferro(SPARK_3, &format!("submit {CLUSTER} {JAVA}")));
     waiting
-        .until_it_says("state: ACCEPTED")
-        .interrupt()
+        .shows("state: ACCEPTED")
+        .signal(Signal::INT)
+        .finish()
         .exited(130)
         .says("ferro wait application_");
     assert_eq!(lab.status("last")["state"], "pending");
