@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import shutil
 import struct
 import tarfile
 import zipfile
@@ -74,6 +75,9 @@ def _answer(method: str, request: Fields, seen: list[Any]) -> bytes:
         for link in context["launch"]["files"]:
             link["value"] |= _staged(link["name"], Path(link["value"]["url"]["path"]))
         seen.append(context)
+        # As the application master does. The next run gets the same id, and so the same folder.
+        conf = next(it for it in context["launch"]["files"] if it["name"] == "__spark_conf__")
+        shutil.rmtree(Path(conf["value"]["url"]["path"]).parent)
     return b""
 
 
