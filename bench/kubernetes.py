@@ -136,7 +136,7 @@ def start(work: Path) -> None:
                     began = time.perf_counter()
                     command = [*program, *job(*NO_WAIT, *named, *sleeper(work, 600))]
                     done = pool.submit(harness.run, command, env)
-                    done.add_done_callback(lambda it: it.exception() and watch.kill())
+                    done.add_done_callback(lambda it: watch.kill() if it.exception() else None)
                     any(line == f"{pod} Running\n" for line in watch.stdout or ())
                     times.append(time.perf_counter() - began)
                 watch.kill()
