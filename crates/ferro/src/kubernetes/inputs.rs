@@ -10,7 +10,7 @@ use spark::kubernetes::names::Ids;
 use spark::{Env, Job, Origin, Resource};
 
 use crate::site::{LocalDisk, Site};
-use crate::yarn::Hdfs;
+use crate::yarn::{Hdfs, configuration};
 
 pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
     let env = &site.env;
@@ -45,7 +45,7 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
 
 /// Whether a file that a setting names can be read from this kind of file system.
 pub fn supports(scheme: &str) -> bool {
-    matches!(scheme, "file" | "local") || Hdfs::handles(scheme)
+    matches!(scheme, "file" | "local" | "http" | "https") || Hdfs::handles(scheme)
 }
 
 /// Whether stock would fetch delegation tokens with the user's Kerberos ticket.
@@ -53,18 +53,9 @@ pub fn wants_tokens(job: &Job, env: &Env) -> bool {
     let brings_own = ["spark.kerberos.keytab", "spark.kubernetes.kerberos.tokenSecret.name"]
         .iter()
         .any(|key| job.conf.get(key).is_some());
-    let site = env
-        .get("HADOOP_CONF_DIR")
-        .and_then(|folder| fs::read_to_string(format!("{folder}/core-site.xml")).ok());
-    let mut texts = job
-        .conf
-        .get("spark.hadoop.hadoop.security.authentication")
-        .into_iter()
-        .chain(site.as_deref());
+    // If ferro cannot read the site files, stock has the last word on them.
     !brings_own
-        && texts.any(|text| {
-            text.split(['<', '>']).any(|word| word.trim().eq_ignore_ascii_case("kerberos"))
-        })
+        && configuration::load(env, &job.conf, None).map_or(true, |site| site.uses_kerberos())
 }
 
 fn system_user() -> String {
@@ -79,6 +70,9 @@ fn read_named(place: &Resource, job: &Job, env: &Env) -> Result<File> {
         let copy = tempfile::NamedTempFile::new()?;
         Hdfs::new(job, env).download(place, copy.path())?;
         File { name: place.file_name(), ..read_file(copy.path())? }
+    } else if matches!(place.scheme(), "http" | "https") {
+        let bytes = fetch::Http::new().read(&fetch::Link::parse(&place.uri)?, SIZE_LIMIT)?;
+        File { name: place.file_name(), bytes }
     } else {
         // To stock, `local:` in these settings means this machine.
         read_file(Path::new(&place.path()))?

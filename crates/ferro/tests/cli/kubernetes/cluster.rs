@@ -15,6 +15,7 @@ fn a_real_cluster_is_checked_watched_and_managed() {
     let lab = Lab::up();
     missing_things_are_named_and_nothing_is_left(&lab);
     the_roles_that_ferro_prints_are_enough(&lab);
+    plugins_impersonation_and_proxy_variables_work_over_tls(&lab);
     quotas_are_foreseen(&lab);
     a_driver_that_cannot_start_says_why(&lab);
     the_driver_decides_and_not_its_sidecar(&lab);
@@ -80,6 +81,29 @@ fn the_roles_that_ferro_prints_are_enough(lab: &Lab) {
         format!("submit {}", shell_job(lab, "powerless", "", &format!("{NO_WAIT} {account}")));
     apply_hint(&lab.ferro(&job).succeeded().says("`default` may not start executors").stderr);
     lab.ferro(&job).succeeded().lacks("warning");
+}
+
+fn plugins_impersonation_and_proxy_variables_work_over_tls(lab: &Lab) {
+    let key = |name: &str| fs::read_to_string(lab.path("pki").join(name)).unwrap();
+    let status =
+        json!({"clientCertificateData": key("admin.crt"), "clientKeyData": key("admin.key")});
+    lab.context.write("credential", json!({"status": status}).to_string());
+    let user = json!({"as": "ana", "exec": {"command": "cat", "args": ["credential"]}});
+    // The lab's own address, as loopback is never proxied.
+    let cluster =
+        json!({"server": "https://10.244.0.1:6443", "certificate-authority": "lab/pki/ca.crt"});
+    let kubeconfig = json!({
+        "users": [{"name": "u", "user": user}],
+        "clusters": [{"name": "c", "cluster": cluster}],
+        "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        "current-context": "x",
+    });
+    lab.context.write("other.json", kubeconfig.to_string());
+    let variables = "FERRO_CACHE_DIR=empty KUBECONFIG=other.json HTTPS_PROXY=http://127.0.0.1:1";
+    let list =
+        |more: &str| run(&mut lab.command(&format!("{variables} {more} {FERRO} list"))).exited(1);
+    list("").says("cannot connect");
+    list("NO_PROXY=10.244.0.0/24").says(r#"User "ana" cannot list"#);
 }
 
 fn quotas_are_foreseen(lab: &Lab) {

@@ -12,6 +12,7 @@ const DEFAULTS: &str = "spark.driver.defaultJavaOptions -XX:TieredStopAtLevel=1 
     spark.driver.memory 512m
     spark.executor.memory 512m
     spark.executor.instances 1
+    spark.kubernetes.authenticate.submission.oauthTokenFile token
     spark.ui.enabled false";
 
 #[test]
@@ -19,12 +20,24 @@ const DEFAULTS: &str = "spark.driver.defaultJavaOptions -XX:TieredStopAtLevel=1 
 fn real_jobs_run_on_executor_pods() {
     let lab = Lab::up();
     lab.context.write("conf/spark-defaults.conf", DEFAULTS);
+    grant_the_guides_roles(&lab);
     lab.image(SPARK_4);
     java_scales_decommissions_and_exits_42(&lab);
     client_mode(&lab);
     lab.image(SPARK_3);
     python_is_uploaded(&lab);
     lab.assert_no_failed_mount();
+}
+
+/// Drivers and submits get no other permission.
+fn grant_the_guides_roles(lab: &Lab) {
+    let guide = fs::read_to_string(project("docs/kubernetes.md")).unwrap();
+    lab.apply(guide.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap());
+    lab.kubectl("delete rolebinding spark");
+    lab.kubectl("create serviceaccount ci");
+    lab.kubectl("create rolebinding driver --role spark-driver --serviceaccount default:spark");
+    lab.kubectl("create rolebinding ci --role spark-submitter --serviceaccount default:ci");
+    lab.context.write("token", lab.kubectl("create token ci").stdout);
 }
 
 fn java_scales_decommissions_and_exits_42(lab: &Lab) {

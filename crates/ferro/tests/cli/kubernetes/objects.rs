@@ -134,9 +134,14 @@ fn explain_shows_the_objects_and_creates_none() {
 }
 
 #[test]
-fn a_custom_feature_step_goes_to_stock() {
-    let api = Api::sound();
-    let line = "-c spark.kubernetes.driver.pod.featureSteps=x.Step local:///a.jar";
-    submit(&Context::new(), &api, line).exited(1).says("Spark's own spark-submit").says("x.Step");
+fn custom_steps_and_delegation_tokens_go_to_stock() {
+    let (context, api) = (Context::new(), Api::sound());
+    for (setting, reason) in [
+        ("spark.kubernetes.driver.pod.featureSteps=x.Step", "x.Step"),
+        ("spark.hadoop.hadoop.security.authentication=Kerberos", "delegation tokens"),
+    ] {
+        let outcome = submit(&context, &api, &format!("-c {setting} local:///a.jar"));
+        outcome.exited(1).says("Spark's own spark-submit").says(reason);
+    }
     assert_eq!(api.actions(), [""; 0]);
 }
