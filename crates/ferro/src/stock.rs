@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use spark::Problem;
+use spark::args::Arguments;
 
-use crate::site::Site;
+use crate::site::{Site, files};
 use crate::{output, process, toolchain};
 
 /// The id of the process that handed over. It survives each exec on the way.
@@ -23,7 +24,10 @@ pub fn exec(site: &Site, script: &str, words: &[String], reason: &str) -> Result
         );
     }
     env.set(HANDED_OVER, id);
-    toolchain::java::select(site, &Default::default(), &mut env)?;
+    // Stock judges the words and the files. ferro only looks in them for its settings on Java.
+    let arguments = Arguments::parse(words).unwrap_or_default();
+    let sources = files::sources(&arguments, Some(&site.conf_dir())).unwrap_or_default();
+    toolchain::java::select(site, &sources.layer(&arguments), &mut env)?;
     output::note(format_args!("handing over to Spark's {script}, because {reason}"));
     Err(process::exec(process::command(path, &env).args(words)).into())
 }

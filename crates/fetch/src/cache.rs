@@ -115,7 +115,10 @@ impl Cache {
     /// The names of the entries of one kind, whole or not.
     pub fn names(&self, kind: &str) -> Vec<String> {
         let folder = self.root.join(kind);
-        let is_entry = |name: &String| lock_path(&folder.join(name)).exists();
+        // The root may be a folder that the user keeps other things in, and pruning goes by this.
+        let is_kind = kind.rsplit_once("-v").is_some_and(|(_, at)| at.parse::<u8>().is_ok());
+        let lock = |name: &String| fs::metadata(lock_path(&folder.join(name)));
+        let is_entry = |name: &String| is_kind && lock(name).is_ok_and(|lock| lock.len() == 0);
         folders(&folder).filter(is_entry).collect()
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::units::{self, Unit};
-use crate::{Problem, Redactor, Result};
+use crate::{Problem, REDACTED, Redactor, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -45,11 +45,14 @@ pub struct Setting {
     pub origin: Origin,
     /// The values that lost to this one, the weakest first.
     pub overrode: Vec<(String, Origin)>,
+    /// The user's `spark.redaction.regex` matches it, so no message may quote its value.
+    pub is_hidden: bool,
 }
 
 impl Setting {
     pub fn new(key: impl Into<String>, value: impl Into<String>, origin: Origin) -> Self {
-        Self { key: key.into(), value: value.into(), origin, overrode: Vec::new() }
+        let (key, value) = (key.into(), value.into());
+        Self { key, value, origin, overrode: Vec::new(), is_hidden: false }
     }
 
     /// An error about this value. `expected` completes "KEY must be …".
@@ -93,6 +96,7 @@ impl Setting {
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = Redactor::default().value(&self.key, &self.value);
+        let value = if self.is_hidden { REDACTED } else { &value };
         write!(f, "{} = {value}  (from {})", self.key, self.origin)
     }
 }
@@ -119,6 +123,14 @@ impl Conf {
     pub fn set_if_missing(&mut self, key: &str, value: impl Into<String>, origin: Origin) {
         if !self.0.contains_key(key) {
             self.set(key, value, origin);
+        }
+    }
+
+    /// Marks the settings that the user's own pattern hides.
+    pub fn mark_hidden(&mut self) {
+        let redactor = Redactor::new(self);
+        for Setting { key, value, is_hidden, .. } in self.0.values_mut() {
+            *is_hidden = redactor.is_users_secret(key) || redactor.is_users_secret(value);
         }
     }
 

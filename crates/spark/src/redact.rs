@@ -14,6 +14,7 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)secret|passw(or)?d|passphrase|token|credential|authorization|jaas\.config",
         r"|(access|account|api|private|encryption|signing)[._-]?key|[._]sas[._]|[._;?&-]pwd\b",
+        r"|[._-]pass(=|$)|jdbc:oracle:\w+:[^@/\s]+/",
     ))
 });
 /// A login in a URL. Passwords are often typed with a raw `@` or `/`, so it ends at the last `@`.
@@ -40,7 +41,11 @@ impl Redactor {
 
     /// Whether a key, a variable's name or a value speaks of a secret.
     pub fn is_secret(&self, text: &str) -> bool {
-        SECRET.is_match(text) || self.extra.as_ref().is_some_and(|extra| extra.is_match(text))
+        SECRET.is_match(text) || self.is_users_secret(text)
+    }
+
+    pub(crate) fn is_users_secret(&self, text: &str) -> bool {
+        self.extra.as_ref().is_some_and(|extra| extra.is_match(text))
     }
 
     /// As in Spark, a match in the key or in the value hides the whole value.
@@ -73,7 +78,7 @@ impl Redactor {
                     format!("{key}={}", self.value(key, value))
                 }
                 // Free text such as JSON or SQL may hold a secret anywhere. A plain path does not.
-                _ if word.contains([' ', '"', '=']) => self.value("", word),
+                _ if word.contains([' ', '"', '=', '@']) => self.value("", word),
                 _ => Self::urls(word).into_owned(),
             }
         });
@@ -105,6 +110,10 @@ mod tests {
             "https://store.invalid/a.jar?sig=hunter2",
             "jdbc:sqlserver://db.invalid;user=me;pwd=hunter2",
             r#"{"api_key": "hunter2"}"#,
+            "spark.executorEnv.DB_PASS=hunter2",
+            "spark.x.url=jdbc:oracle:thin:scott/hunter2@db",
+            "--db-pass",
+            "hunter2",
             "--password",
             "hunter2",
         ]

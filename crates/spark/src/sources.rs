@@ -43,6 +43,7 @@ impl Sources {
             let (key, value) = pair.unwrap_or((flag.key(), value));
             conf.set(key, value, Origin::Flag(flag.name()));
         }
+        conf.mark_hidden();
         conf
     }
 

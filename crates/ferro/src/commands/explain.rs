@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use spark::args::{Action, Arguments, Flag};
+use spark::checks::Finding;
 use spark::handover::Engine;
-use spark::{DeployMode, Master, Redactor, Setting};
+use spark::{DeployMode, Master, Problem, Redactor, Setting};
 
 use crate::dependencies::{self, Purpose};
 use crate::site::{LocalDisk, Site};
@@ -22,6 +23,18 @@ pub struct Section {
 }
 
 pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
+    match explain(words, as_json) {
+        // A program that asked for JSON gets the cause as JSON too.
+        Err(error) if as_json => {
+            let problem = error.downcast().unwrap_or_else(|at| Problem::new(format!("{at:#}")));
+            output::answer(render(vec![findings(&[Finding::error("input", problem)])], true))?;
+            Ok(ExitCode::FAILURE)
+        }
+        outcome => outcome,
+    }
+}
+
+fn explain(words: &[String], as_json: bool) -> Result<ExitCode> {
     let arguments = Arguments::parse(words)?;
     if arguments.action()? != Action::Submit || words.is_empty() {
         output::answer("Usage: ferro explain [--json] ARGUMENTS OF ferro submit")?;
@@ -41,7 +54,7 @@ pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
         vec![summary(&submission, &engine), settings(&submission), resources(&submission)];
     let packages = prepared.as_ref().and_then(|prepared| prepared.packages.as_ref());
     sections.extend(packages.map(|packages| dependencies::tree::section(&submission, packages)));
-    sections.extend(planned.into_iter().chain([findings(&submission)]));
+    sections.extend(planned.into_iter().chain([findings(&submission.findings)]));
     output::answer(render(sections, as_json))?;
     Ok(ExitCode::from(u8::from(stopped(&submission))))
 }
@@ -168,12 +181,18 @@ fn launch(launch: &local::Launch, redactor: &Redactor) -> Section {
     Section { name: "launch", json, text: lines.join("\n") }
 }
 
-fn findings(Submission { findings, .. }: &Submission) -> Section {
+fn findings(findings: &[Finding]) -> Section {
     let label = |stops| if stops { "error" } else { "warning" };
     let lines: Vec<_> = findings
         .iter()
         .map(|at| format!("{}: {}", label(at.stops), output::describe(at)))
         .collect();
     let text = if lines.is_empty() { "none".to_owned() } else { lines.join("\n") };
-    Section { name: "findings", json: json!(findings), text: Redactor::urls(&text).into_owned() }
+    let shown = |text: &String| Redactor::urls(text).into_owned();
+    let json = findings.iter().map(|Finding { check, stops, problem }| {
+        let (message, hint) = (shown(&problem.message), problem.hint.as_ref().map(shown));
+        let evidence: Vec<_> = problem.evidence.iter().map(shown).collect();
+        json!({ "check": check, "stops": stops, "message": message, "evidence": evidence, "hint": hint })
+    });
+    Section { name: "findings", json: json.collect(), text: Redactor::urls(&text).into_owned() }
 }

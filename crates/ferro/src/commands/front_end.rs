@@ -46,7 +46,8 @@ impl FrontEnd {
             Self::Python => "ferro pyspark [OPTIONS]",
             Self::Scala => "ferro shell [OPTIONS] [-I FILE]",
             Self::Sql => {
-                "ferro sql [OPTIONS] [-e QUERY | -f FILE] [--database NAME] [-d KEY=VALUE]"
+                "ferro sql [OPTIONS] [-e QUERY | -f FILE] [-i FILE] [-S] [--database NAME]\n       \
+                 [--hiveconf KEY=VALUE] [--hivevar KEY=VALUE | -d KEY=VALUE]"
             }
         };
         format!(

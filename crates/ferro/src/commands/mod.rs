@@ -10,7 +10,8 @@ mod version;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use ::spark::{Problem, Redactor};
+use anyhow::{Result, bail};
 use clap::{Args, Parser};
 
 use front_end::FrontEnd;
@@ -54,6 +55,13 @@ pub struct StockWords {
 }
 
 pub fn run() -> Result<ExitCode> {
+    if let Some(word) = std::env::args_os().find(|word| word.to_str().is_none()) {
+        let shown = Redactor::default().command([&word.to_string_lossy().into_owned()]);
+        bail!(
+            Problem::new(format!("the argument {shown} is not UTF-8"))
+                .hint("save the script that holds it as UTF-8")
+        );
+    }
     match Command::parse() {
         Command::Submit(stock) => submit::run(FrontEnd::Submit, &stock.words),
         Command::Explain { json, stock } => explain::run(&stock.words, json),

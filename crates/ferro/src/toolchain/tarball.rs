@@ -21,7 +21,10 @@ impl Source {
     pub fn parse(text: &str) -> Result<Self> {
         Ok(match text.strip_prefix("file://") {
             None if text.contains("://") => Self::Url(Link::parse(text)?),
-            path => Self::Path(fs_err::canonicalize(path.unwrap_or(text))?),
+            path => Self::Path(std::fs::canonicalize(path.unwrap_or(text)).map_err(|error| {
+                Problem::new(format!("cannot read {text}: {error}"))
+                    .hint("give a tarball's path or URL, or a version")
+            })?),
         })
     }
 

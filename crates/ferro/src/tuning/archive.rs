@@ -32,7 +32,7 @@ pub struct Recipe {
     pub cache_limit: u64,
     pub spark_home: String,
     pub java_home: PathBuf,
-    pub python: String,
+    pub python: PathBuf,
     pub label: String,
     pub later_jars: Vec<String>,
     jars: Jars,
@@ -77,7 +77,11 @@ impl Recipe {
             cache_limit,
             spark_home: site.spark.home.clone(),
             java_home: java.home.clone(),
-            python: site.env.get("PYSPARK_PYTHON").unwrap_or("python3").to_owned(),
+            // Training runs in another folder.
+            python: match site.env.get("PYSPARK_PYTHON").unwrap_or("python3") {
+                path if path.contains('/') => std::path::absolute(path).unwrap_or_default(),
+                name => name.into(),
+            },
             label: format!("Spark {} on Java {}", site.spark.version, java.version),
             later_jars: class_path.later_jars(),
             jars: class_path.jars.clone(),
@@ -113,6 +117,16 @@ impl Recipe {
             }
             _ => Lookup::Missing,
         }
+    }
+
+    /// Whether an archive is likely to be used, once built. The user's own jars may be new for each
+    /// run, so a class path with any must come a second time.
+    pub(super) fn recurs(&self) -> std::io::Result<bool> {
+        let (cache, name) = (Cache::new(&self.cache), self.name());
+        if self.jars.before.is_empty() || cache.get(KIND, &name).is_some() {
+            return Ok(true);
+        }
+        cache.get_or_build(KIND, &name, "a class path seen once", |_| Ok(())).map(|_| false)
     }
 
     /// Replaces whatever the entry held. A failure is recorded, so that not every job repeats it.

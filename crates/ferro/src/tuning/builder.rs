@@ -56,7 +56,11 @@ pub fn run(job: u32) -> Result<()> {
     let has_room =
         disk.f_bavail * disk.f_frsize >= DISK && free_memory().is_none_or(|at| at >= MEMORY);
     let turn = turn(&recipe.cache)?;
-    if has_room && turn.try_lock().is_ok() && matches!(recipe.look_up(), Lookup::Missing) {
+    if has_room
+        && turn.try_lock().is_ok()
+        && matches!(recipe.look_up(), Lookup::Missing)
+        && recipe.recurs()?
+    {
         build(&recipe)?;
     }
     Ok(())

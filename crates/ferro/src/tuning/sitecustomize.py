@@ -45,8 +45,11 @@ class Importer(zipimport.zipimporter):
             store(stored, marshal.dumps(code))
         return code
 
+    def create_module(self, spec: object) -> None:
+        """Before Python 3.10, neither this method nor the next is inherited."""
+
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        exec(self.get_code(module.__name__), vars(module))  # noqa: S102
         if module.__name__ == "pyspark.accumulators":
             for name in {"AccumulatorServer", "AccumulatorTCPServer"} & vars(module).keys():
                 stop_in_background(vars(module)[name])
@@ -113,5 +116,6 @@ def withdraw() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-install()
+if sys.version_info >= (3, 8):  # noqa: UP036
+    install()
 withdraw()

@@ -77,6 +77,7 @@ fn bad_command_lines_get_a_short_error_with_a_hint() {
         ("--deploy-mode cluster app.jar", "cluster"),
         ("--properties-file nothing app.jar", "nothing"),
         ("-c spark.ferro.tuning=fast app.jar", "on, off or no-build"),
+        ("--class A '' app.jar", "an empty argument"),
         ("run-example SparkPi", "spark-examples"),
     ] {
         let outcome = context.run(&format!("submit {words}")).exited(1).says(cause);
@@ -97,6 +98,20 @@ fn explain_shows_no_secret() {
         let outcome = context.run(&format!("explain {form} {words}")).succeeded();
         outcome.prints("spark.x.password").lacks("hunter");
     }
+    let refused =
+        "-c spark.redaction.regex=pin --driver-java-options '-Dpin=hunter -Xmx1g' app.jar";
+    context.run(&format!("submit {refused}")).exited(1).says("Xmx").lacks("hunter");
+    let outcome = context.run(&format!("explain --json {refused}")).exited(1).lacks("hunter");
+    assert_eq!(outcome.json()["findings"][0]["stops"], true);
+}
+
+#[test]
+fn the_python_shell_takes_a_remote_despite_the_sites_master() {
+    let context = Context::new();
+    context.write("conf/spark-defaults.conf", "spark.master local[2]");
+    let python = context.write_script("python", "#!/bin/sh\necho $SPARK_REMOTE");
+    let mut ferro = context.ferro("pyspark --remote sc://127.0.0.1:1");
+    run(ferro.env("PYSPARK_DRIVER_PYTHON", python)).succeeded().prints("sc://127.0.0.1:1");
 }
 
 #[test]

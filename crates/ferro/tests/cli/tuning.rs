@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::context::{Context, FERRO, lasting_cache, run};
+use crate::context::{Context, FERRO, SPARK_3, lasting_cache, project, run};
 
 const LOG_LOADS: &str = "--driver-java-options -Xlog:class+load:file=loads.txt";
 
@@ -135,4 +135,17 @@ for _ in range(2):
     print(total.value)";
     context.write("job.py", job);
     assert_eq!(context.run("submit job.py").succeeded().stdout, "4950\n4950\n");
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn the_oldest_python_that_spark_supports_runs_a_job() {
+    let context = Context::on(SPARK_3);
+    let mut micromamba = std::process::Command::new("micromamba");
+    micromamba.args(["create", "-qy", "-c", "conda-forge", "python=3.8", "-p"]);
+    run(micromamba.arg(context.path("python"))).succeeded();
+    let mut ferro = context.ferro("submit");
+    ferro.arg(project("examples/pi.py")).env("PYSPARK_PYTHON", context.path("python/bin/python"));
+    run(&mut ferro).succeeded().prints("Pi is roughly 3.14159").lacks("sitecustomize");
+    assert!(files_in_entry(&context, "python-v1").len() > 50);
 }

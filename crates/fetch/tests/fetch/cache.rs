@@ -51,3 +51,14 @@ fn pruning_takes_the_oldest_but_nothing_in_use_and_nothing_foreign() {
     assert_eq!(removed.iter().map(|entry| &entry.name).collect::<Vec<_>>(), ["old"]);
     assert!(folder.path().join("photos/2020").exists());
 }
+
+#[test]
+fn pruning_leaves_what_the_cache_did_not_make() {
+    let folder = tempfile::tempdir().unwrap();
+    for (project, lock) in [("project", ""), ("api-v2", "[[package]]")] {
+        fs::create_dir_all(folder.path().join(project).join("poetry")).unwrap();
+        fs::write(folder.path().join(project).join("poetry.lock"), lock).unwrap();
+    }
+    assert!(Cache::new(folder.path()).prune(0, |_| true).unwrap().is_empty());
+    assert!(folder.path().join("project/poetry").exists());
+}

@@ -111,7 +111,7 @@ impl Arguments {
         let mut values: Vec<_> =
             self.all(flag).map(|value| (value.into(), origin.clone())).collect();
         let (value, _) = values.pop()?;
-        Some(Setting { key: flag.key().to_owned(), value, origin, overrode: values })
+        Some(Setting { overrode: values, ..Setting::new(flag.key(), value, origin) })
     }
 
     pub fn set(&mut self, flag: Flag, value: impl Into<String>) {

@@ -45,9 +45,11 @@ pub struct Application {
 impl Application {
     pub(super) fn new(arguments: &Arguments, disk: &dyn Disk) -> Result<Self> {
         let typed = arguments.resource.as_deref().filter(|typed| !typed.trim().is_empty());
-        let typed = typed.ok_or_else(|| {
-            Problem::new("no application was given")
-                .hint("name a jar, a Python file or an R file after the options")
+        let typed = typed.ok_or_else(|| match arguments.resource {
+            Some(_) => Problem::new("an empty argument stands where the application belongs")
+                .hint("a quoted variable that is empty, such as \"$OPTS\", does this"),
+            None => Problem::new("no application was given")
+                .hint("name a jar, a Python file or an R file after the options"),
         })?;
         let primary = match SHELLS.into_iter().find(|shell| *shell == typed) {
             Some(shell) => Primary::Shell(shell),

@@ -1,6 +1,6 @@
 //! Which value a flag ends up with, and on which masters it becomes a setting (`OptionAssigner`).
 
-use crate::args::{Arguments, FLAGS, Flag};
+use crate::args::{Arguments, FLAGS, Flag, Lead};
 use crate::{Conf, DeployMode, Env, Master, Origin, Problem, Release, Result, Setting};
 
 /// The variables that stand in for a flag.
@@ -48,7 +48,13 @@ impl Given<'_> {
                 .get(Flag::Master)
                 .map_or(Ok(Master::Local), |at| Master::parse(&at, release));
         };
-        match self.get(Flag::Master).or_else(|| self.get(Flag::DeployMode)) {
+        // The Python shell starts no JVM for a remote, so nothing would read the site's master.
+        let counts = |setting: &Setting| {
+            self.arguments.lead != Some(Lead::PythonShell)
+                || matches!(setting.origin, Origin::Flag(_))
+        };
+        match [Flag::Master, Flag::DeployMode].into_iter().flat_map(|at| self.get(at)).find(counts)
+        {
             Some(other) => {
                 Err(Problem::new("a remote cannot be used with a master or a deploy mode")
                     .all_evidence([remote, other])
