@@ -12,9 +12,9 @@ use spark::args::Flag;
 use spark::standalone::{self, Patience, Protocol, REST_KEY, Reply, UI_PORT_KEY};
 use spark::{Conf, Env, Installation, Master, Origin, Problem, Release};
 
+use super::driver;
 use super::logs::Logs;
 use super::masters::{Dialer, Masters};
-use super::{driver, web};
 use crate::cluster::{Cluster, Context, LogOptions};
 use crate::output;
 
@@ -148,12 +148,11 @@ impl Cluster for Standalone {
         if self.application(id)?.state.is_final() {
             bail!("{id} has ended already");
         }
-        let mut url = self.master_ui()?.join("/app/kill/")?;
-        url.query_pairs_mut().append_pair("id", id).append_pair("terminate", "true");
-        self.dialer.http.post(url.clone()).map_err(|fault| web::unreadable(&url, fault))?;
+        let pressed = self.press_kill(id);
         if !self.application(id)?.state.is_final() {
             bail!(
                 Problem::new(format!("the master's UI did not kill {id}"))
+                    .all_evidence(pressed.err().map(|problem| problem.message))
                     .hint("check spark.ui.killEnabled and the ACLs, or stop the driver's process")
             );
         }

@@ -47,6 +47,21 @@ impl Standalone {
         drivers.map_err(|fault| Problem::new(format!("cannot read the state of {url}: {fault}")))
     }
 
+    /// Sends the form of an application's kill button. The protocols can kill drivers only.
+    pub(super) fn press_kill(&self, id: &str) -> Result<()> {
+        let (http, mut url) = (&self.dialer.http, self.master_ui()?);
+        let page = http.page(url.clone()).map_err(|fault| unreadable(&url, fault))?;
+        let page = String::from_utf8_lossy(&page);
+        // Not every release has this field in the form.
+        let field = page.split('<').find(|tag| tag.contains(r#"name="csrfToken""#));
+        let token = field.and_then(|tag| tag.split_once(r#"value=""#)?.1.split('"').next());
+        url.set_path("/app/kill/");
+        url.query_pairs_mut()
+            .extend_pairs([("id", id), ("terminate", "true")])
+            .extend_pairs(token.map(|token| ("csrfToken", token)));
+        http.post(url.clone()).map_err(|fault| unreadable(&url, fault))
+    }
+
     pub(super) fn executors_on(&self, worker: &Worker) -> Result<WorkerOverview> {
         json(&self.dialer.http, &http::parse(&worker.webuiaddress)?)
     }
@@ -92,7 +107,7 @@ fn json<T: DeserializeOwned>(http: &Http, ui: &Url) -> Result<T> {
     serde_json::from_slice(&body).map_err(|error| not_sparks(ui).evidence(error))
 }
 
-pub fn unreadable(url: &Url, fault: Fault) -> Problem {
+fn unreadable(url: &Url, fault: Fault) -> Problem {
     let place = url.origin().ascii_serialization();
     match fault {
         Fault::Refused(problem) => problem.evidence(format!("at {place}")),
