@@ -15,7 +15,7 @@ import harness
 from harness import Command, Run
 
 LAB = harness.PROJECT / "lab/standalone"
-STOCK_RUNS, FAST_RUNS, WARM_UP = 3, 7, 20
+STOCK_RUNS, FAST_RUNS, WARM_UP = 3, 5, 20
 LARGE_SETTINGS, LARGE_ARGUMENTS = 5000, 1000
 SEEN: set[str] = set()
 
