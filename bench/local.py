@@ -13,7 +13,7 @@ from harness import CACHE, Command, Run, environment, ferro, median, print_table
 JOBS = Path(__file__).resolve().parent / "jobs"
 PARTS = ["short", "first", "overhead", "long"]
 # The sizes at which stock takes about 20 seconds and 3 minutes on two cores.
-HEAVY = {"CPU-heavy, 20 s": 8, "CPU-heavy, minutes": 150}
+HEAVY = {"CPU-heavy, 20 s": 8, "CPU-heavy, minutes": 110}
 
 
 class Bench:
