@@ -107,6 +107,9 @@ impl Context {
     /// The application that an id, a name or `last` stands for. The settings then lead to its cluster.
     pub fn resolve(&mut self, word: &str) -> Result<AppRef> {
         if let Some(app) = self.recall(|app| app.answers_to(word)) {
+            if let Some(id) = app.spark_id.as_ref().filter(|_| !app.has_id(word)) {
+                self.conf.set(MEANT_APP, id, Origin::Derived("an earlier submit"));
+            }
             return Ok(app);
         }
         if word == "last" {
@@ -150,6 +153,9 @@ impl Context {
         Some(app)
     }
 }
+
+/// Spark's id of the submit that a name or `last` stood for. A later job may have taken its pod's name.
+pub const MEANT_APP: &str = "spark.ferro.meantApplication";
 
 /// The settings that say where an application is, as against how to sign in there.
 const CLUSTER_KEYS: [&str; 3] =

@@ -85,11 +85,15 @@ impl AppRef {
 
     /// Whether the user may mean this one by the word.
     pub fn answers_to(&self, word: &str) -> bool {
-        let short_id = self.id.rsplit(':').next();
         word == "last"
-            || word == self.id
             || word == self.name
-            || [short_id, self.spark_id.as_deref()].contains(&Some(word))
+            || self.has_id(word)
+            || self.spark_id.as_deref() == Some(word)
+    }
+
+    /// Whether the word is its id on the cluster, with or without the namespace.
+    pub fn has_id(&self, word: &str) -> bool {
+        word == self.id || self.id.rsplit(':').next() == Some(word)
     }
 }
 

@@ -67,6 +67,16 @@ impl Fault {
         }
     }
 
+    /// Whether the API server is out of reach, as against turning this user down.
+    pub fn is_outage(&self) -> bool {
+        self.is_transient() || (self.is(StatusCode::NOT_FOUND) && !self.is_missing_object())
+    }
+
+    /// Whether the request may have been carried out all the same.
+    pub fn leaves_doubt(&self) -> bool {
+        self.is_transient() && !self.is_busy() && !matches!(self, Self::Unreachable(_))
+    }
+
     /// Whether the server understood the request, and certainly did not carry it out.
     pub fn is_verdict(&self) -> bool {
         matches!(self, Self::Refused { .. }) && !self.is_transient()

@@ -10,9 +10,9 @@ use spark::kubernetes::{Kind, Pod};
 use spark::{Conf, Problem};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use super::client::Client;
+use super::client::{Client, Fault, backoff};
 use super::display::Display;
 use super::sign_in::Login;
 use super::submit::Submit;
@@ -133,31 +133,45 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Deletes a driver that is late, unless it has started unseen.
+    /// Deletes a driver that is late, unless it has started unseen. That takes the API server, so
+    /// this too waits out an outage.
     async fn withdraw(&self, pod: &Pod) -> Result<Seen> {
-        let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
-        let stuck = |fault| {
-            self.client
-                .problem("the driver is late, and cannot be deleted", &fault)
-                .hint(way_back(pod))
+        let mut failures = 0;
+        let now = loop {
+            match self.delete_if_late(pod).await {
+                Ok(now) => break now,
+                Err(fault) if !fault.is_outage() => bail!(
+                    self.client
+                        .problem("the driver is late, and cannot be deleted", &fault)
+                        .hint(way_back(pod))
+                ),
+                Err(fault) if failures == 0 => self.display.show(Event::Outage(&fault)),
+                Err(_) => {}
+            }
+            failures += 1;
+            sleep(backoff(failures)).await;
         };
-        let now = self.client.find::<Pod>(&path).await.map_err(stuck)?;
-        let Some(now) = now.filter(|now| now.metadata.uid == pod.metadata.uid) else {
-            return Ok(Seen::Deleted(pod.clone()));
-        };
-        if now.has_started() || now.state().is_final() {
-            return Ok(Seen::Reached(now));
+        match now {
+            None => Ok(Seen::Deleted(pod.clone())),
+            Some(now) if wait::is_past_start(&now) => Ok(Seen::Reached(now)),
+            Some(now) => bail!(
+                Problem::new(format!(
+                    "the driver did not start within {START_TIMEOUT}, so it was deleted"
+                ))
+                .all_evidence(now.obstacle())
+            ),
         }
-        self.client
-            .delete(&path, &json!({"preconditions": {"uid": pod.metadata.uid}}))
-            .await
-            .map_err(stuck)?;
-        bail!(
-            Problem::new(format!(
-                "the driver did not start within {START_TIMEOUT}, so it was deleted"
-            ))
-            .all_evidence(now.obstacle())
-        )
+    }
+
+    /// Gives the pod as it was found.
+    async fn delete_if_late(&self, pod: &Pod) -> Result<Option<Pod>, Fault> {
+        let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
+        let uid = &pod.metadata.uid;
+        let now = self.client.find::<Pod>(&path).await?.filter(|now| now.metadata.uid == *uid);
+        if now.as_ref().is_some_and(|now| !wait::is_past_start(now)) {
+            self.client.delete(&path, &json!({"preconditions": {"uid": uid}})).await?;
+        }
+        Ok(now)
     }
 }
 

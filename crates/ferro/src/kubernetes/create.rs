@@ -1,5 +1,6 @@
 //! Creates a plan's objects, all or none: first what the pod mounts, then the pod, then the rest.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
@@ -9,7 +10,7 @@ use spark::kubernetes::{Kind, Object, Plan, Pod, names::APP_ID_LABEL};
 use tokio::time::sleep;
 
 use super::Cancel;
-use super::client::{Client, Fault};
+use super::client::{Client, Fault, retrying};
 
 /// Marks what is created before the pod, which tells a submit's own objects from others'.
 const MARK: &str = "ferro/application";
@@ -124,24 +125,34 @@ impl<'a> Creation<'a> {
             (slot, _) => *slot = more.clone(),
         }
         let namespace = &self.plan.namespace;
-        let conflict =
-            match self.client.call(Method::POST, &object.kind.path(namespace), &body).await {
-                Err(fault) if fault.has_reason("AlreadyExists") || is_over_quota(&fault) => fault,
-                result => return result.map(Some),
-            };
-        // The reply to an earlier attempt may have been lost. Quota is checked before the name, so
-        // the object that fills it may be this very one.
-        let is_ours = self.plan.has_named(object) && !is_over_quota(&conflict);
+        let (path, in_doubt) = (object.kind.path(namespace), AtomicBool::new(false));
+        let attempt = || async {
+            let result = self.client.try_once::<Value>(Method::POST, &path, &body).await;
+            in_doubt.fetch_or(result.as_ref().is_err_and(Fault::leaves_doubt), Relaxed);
+            result
+        };
+        // Permissions, webhooks and quota are checked before the name, so after a lost reply no
+        // refusal proves that the object is absent.
+        let refusal = match retrying(attempt).await {
+            Err(fault) if fault.is_verdict() => fault,
+            result => return result.map(Some),
+        };
+        let (exists, in_doubt) = (refusal.has_reason("AlreadyExists"), in_doubt.into_inner());
+        if !exists && !in_doubt && !is_over_quota(&refusal) {
+            return Err(refusal);
+        }
+        let is_ours = exists && self.plan.has_named(object);
         if is_ours && object.kind != Kind::Pod {
             return Ok(Some(body));
         }
         match self.client.find::<Value>(&object.path(namespace)).await {
             Ok(Some(found)) if self.is_ours(&found) => Ok(Some(found)),
             Ok(Some(_)) if object.kind == Kind::PersistentVolumeClaim => Ok(None),
-            Err(fault) if is_ours || fault.is_transient() => {
+            Err(fault) if is_ours || in_doubt || fault.is_transient() => {
+                let fault = if exists { fault } else { refusal };
                 Err(Fault::NoAnswer(format!("a reply was lost, and then: {fault}")))
             }
-            _ => Err(conflict),
+            _ => Err(refusal),
         }
     }
 

@@ -12,8 +12,9 @@ use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL};
 use spark::kubernetes::{Kind, Pod};
 use tokio::time::sleep;
 
-use super::client::{Client, backoff, with_query};
+use super::client::{Client, Fault, backoff, with_query};
 use crate::cluster::LogOptions;
+use crate::output;
 
 pub struct Logs<'a> {
     pub client: &'a Client,
@@ -26,7 +27,7 @@ impl Logs<'_> {
         if !self.options.executors {
             return self.copy(driver, "").await;
         }
-        if self.options.follow {
+        if self.options.follow && !driver.state().is_final() {
             return self.follow_all(driver).await;
         }
         self.copy(driver, "[driver] ").await?;
@@ -74,32 +75,38 @@ impl Logs<'_> {
     async fn copy_executor(&self, pod: Pod) -> Result<()> {
         let prefix =
             format!("[executor {}] ", pod.label(EXECUTOR_ID_LABEL).unwrap_or(&pod.metadata.name));
-        match self.copy(&pod, &prefix).await {
-            // Executors come and go.
-            Err(error)
-                if error.downcast_ref().is_some_and(super::client::Fault::is_missing_object) =>
-            {
-                Ok(())
-            }
-            result => result,
+        let Err(error) = self.copy(&pod, &prefix).await else { return Ok(()) };
+        // Executors come and go, some with their node. That must not cost the other logs.
+        match error.downcast_ref::<Fault>() {
+            None => return Err(error),
+            Some(fault) if fault.is_missing_object() => {}
+            Some(_) => output::warning(format_args!("{error:#}")),
         }
+        Ok(())
     }
 
     /// A followed log is cut by proxies, kubelets and restarts, so it resumes by its timestamps.
     async fn copy(&self, pod: &Pod, prefix: &str) -> Result<()> {
         let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
         let (mut position, mut has_ended) = (Position::default(), pod.state().is_final());
+        let mut has_warned = false;
         for cuts in 1.. {
             let result = self.copy_once(pod, &path, prefix, &mut position).await;
-            let is_cut = result.as_ref().is_err_and(|error| {
-                error.downcast_ref().is_some_and(super::client::Fault::is_transient)
-            });
+            let fault = result.as_ref().err().and_then(|error| error.downcast_ref::<Fault>());
+            let is_cut = fault.is_some_and(Fault::is_outage);
             if !self.options.follow
                 || (result.is_err() && !is_cut)
                 || (has_ended && (!is_cut || cuts > 8))
             {
                 return result
                     .with_context(|| format!("cannot read the log of {}", pod.submission_id()));
+            }
+            // A node that the API server cannot reach would look like a quiet job.
+            if let Some(fault @ (Fault::Refused { .. } | Fault::Unreachable(_))) = fault
+                && !std::mem::replace(&mut has_warned, true)
+            {
+                let id = pod.submission_id();
+                output::warning(format_args!("cannot read the log of {id}, still trying: {fault}"));
             }
             sleep(backoff(cuts)).await;
             match self.client.find::<Pod>(&path).await {

@@ -18,7 +18,7 @@ use super::command::{Goal, Signals, Watcher, runtime};
 use super::logs::Logs;
 use super::sign_in::Login;
 use super::wait::{self, Seen};
-use crate::cluster::{Cluster, Context, LogOptions};
+use crate::cluster::{Cluster, Context, LogOptions, MEANT_APP};
 use crate::output;
 
 pub struct Kubernetes {
@@ -69,6 +69,14 @@ impl Kubernetes {
             true => self.drivers(Some(namespace), &format!(",{APP_ID_LABEL}={name}")).await?.pop(),
             false => self.pod(namespace, name).await?,
         };
+        if let Some((pod, meant)) = found.as_ref().zip(self.conf.get(MEANT_APP))
+            && pod.label(APP_ID_LABEL) != Some(meant)
+        {
+            bail!(
+                Problem::new(format!("{meant} is gone, and another job now has its pod's name"))
+                    .hint(format!("to reach that job, name it as {}", pod.submission_id()))
+            );
+        }
         let missing = || {
             Problem::new(format!("there is no Spark driver {name} in the namespace {namespace}"))
                 .evidence(format!(

@@ -51,12 +51,12 @@ pub async fn until(
     let (mut short_rounds, mut refused_since, mut outage) = (0, None, false);
     while !follower.is_done() {
         let start = Instant::now();
-        match follower.round().await {
-            Ok(()) => (refused_since, outage) = (None, false),
-            Err(fault)
-                if !fault.is_transient()
-                    && refused_since.get_or_insert(start).elapsed() > REFUSAL_PATIENCE =>
-            {
+        let result = follower.round().await;
+        let is_refused = result.as_ref().is_err_and(|fault| !fault.is_outage());
+        refused_since = is_refused.then(|| refused_since.unwrap_or_else(Instant::now));
+        match result {
+            Ok(()) => outage = false,
+            Err(fault) if refused_since.is_some_and(|since| since.elapsed() > REFUSAL_PATIENCE) => {
                 return Err(fault);
             }
             Err(fault) if !std::mem::replace(&mut outage, true) => report(Event::Outage(&fault)),
@@ -74,9 +74,13 @@ pub async fn until(
 pub async fn until_started(client: &Client, pod: Pod, report: Report<'_>) -> Result<Seen, Fault> {
     let metadata = pod.metadata.clone();
     tokio::select! {
-        seen = until(client, pod, |pod| pod.has_started() || pod.state().is_final(), report) => seen,
+        seen = until(client, pod, is_past_start, report) => seen,
         never = report_warnings(client, &metadata.namespace, &metadata.uid, report) => never,
     }
+}
+
+pub fn is_past_start(pod: &Pod) -> bool {
+    pod.has_started() || pod.state().is_final()
 }
 
 /// A volume that will not mount, or a sandbox that will not start, shows only in events.

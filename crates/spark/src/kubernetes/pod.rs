@@ -37,6 +37,7 @@ pub struct Metadata {
 pub struct Spec {
     pub service_account_name: String,
     pub node_name: String,
+    pub active_deadline_seconds: Option<i64>,
     pub volumes: Vec<Named>,
     pub containers: Vec<Container>,
 }
@@ -75,10 +76,11 @@ pub struct Cause {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     pub r#type: String,
     pub status: String,
+    pub last_transition_time: Option<Timestamp>,
     #[serde(flatten)]
     pub cause: Cause,
 }
@@ -161,7 +163,12 @@ impl Pod {
     /// Goes by Spark's container: a sidecar can keep the pod running, or fail it, afterwards.
     pub fn state(&self) -> State {
         let ended = match (self.exit(), self.status.phase.as_str()) {
-            (Some(exit), _) if exit.exit_code == 0 => State::Succeeded,
+            (Some(exit), _) if exit.exit_code == 0 && self.awaits_verdict() => {
+                return State::Running;
+            }
+            (Some(exit), _) if exit.exit_code == 0 && !self.was_stopped_by_node() => {
+                State::Succeeded
+            }
             (Some(_), _) | (None, "Failed") => State::Failed,
             (None, "Succeeded") => State::Succeeded,
             (None, "Unknown") => return State::Unknown,
@@ -178,6 +185,29 @@ impl Pod {
             SignedDuration::from_secs(self.metadata.deletion_grace_period_seconds.unwrap_or(0));
         let finished = self.exit().and_then(|exit| exit.finished_at);
         finished.is_none_or(|finished| deadline.duration_since(finished) <= grace)
+    }
+
+    /// The kubelet may report the last container's exit a moment before it says why the pod ended.
+    fn awaits_verdict(&self) -> bool {
+        self.status.phase == "Running"
+            && self.metadata.deletion_timestamp.is_none()
+            && self.status.container_statuses.iter().all(|it| it.state.terminated.is_some())
+    }
+
+    /// An eviction, a node's shutdown or a deadline stops the driver without deleting its pod.
+    fn was_stopped_by_node(&self) -> bool {
+        let Status { phase, cause, conditions, start_time, .. } = &self.status;
+        let stopped = if cause.reason == "DeadlineExceeded" {
+            let limit = self.spec.active_deadline_seconds.map(SignedDuration::from_secs);
+            start_time.zip(limit).and_then(|(start, limit)| start.checked_add(limit).ok())
+        } else {
+            let disruption = conditions.iter().find(|it| it.r#type == "DisruptionTarget");
+            disruption.and_then(|it| it.last_transition_time)
+        };
+        let finished = self.exit().and_then(|exit| exit.finished_at);
+        phase == "Failed"
+            && !cause.reason.is_empty()
+            && stopped.zip(finished).is_none_or(|(stopped, finished)| finished >= stopped)
     }
 
     /// Why the pod is not starting, as far as its own status tells.
@@ -296,6 +326,28 @@ mod tests {
         };
         assert_eq!(deleted("2026-01-01T00:00:38Z"), State::Killed);
         assert_eq!(deleted("2026-01-01T00:00:45Z"), State::Succeeded);
+    }
+
+    #[test]
+    fn a_clean_exit_counts_only_before_the_node_stops_the_pod() {
+        let gone = || json!({"terminated": {"exitCode": 143}});
+        assert_eq!(pod(json!({}), ended("Running", 0, gone())).state(), State::Running);
+        let lingering = ended("Running", 0, json!({"running": {}}));
+        assert_eq!(pod(json!({}), lingering).state(), State::Succeeded);
+        for (second, state) in [(8, State::Failed), (20, State::Succeeded)] {
+            let mut status = ended("Failed", 0, gone());
+            status["reason"] = json!("DeadlineExceeded");
+            status["startTime"] = json!("2026-01-01T00:00:00Z");
+            let mut late = pod(json!({}), status.clone());
+            late.spec.active_deadline_seconds = Some(second);
+            assert_eq!(late.state(), state);
+
+            let time = format!("2026-01-01T00:00:{second:02}Z");
+            status["reason"] = json!("Evicted");
+            status["conditions"] =
+                json!([{"type": "DisruptionTarget", "lastTransitionTime": time}]);
+            assert_eq!(pod(json!({}), status).state(), state);
+        }
     }
 
     #[test]

@@ -101,6 +101,87 @@ fn a_driver_whose_reply_is_lost_for_good_is_removed() {
 }
 
 #[test]
+fn a_refusal_after_a_lost_reply_does_not_orphan_the_driver() {
+    for may_look in [true, false] {
+        let refusal = || Reply::Refuse(403, "Forbidden", "the server is starting");
+        let api = Api::start(move |api, request| match (&*request.action(), request.repeats) {
+            ("POST pods", 0) => {
+                api.behave(request);
+                Some(Reply::HangUp)
+            }
+            ("POST pods", _) => Some(refusal()),
+            ("GET pods", _) if !may_look => Some(refusal()),
+            _ => None,
+        });
+        submit(&api, NO_WAIT).exited(if may_look { 0 } else { 1 });
+        assert_eq!(api.objects().len(), if may_look { 4 } else { 0 });
+    }
+}
+
+#[test]
+fn an_evicted_driver_fails_even_if_it_exits_with_0() {
+    let api = Api::start(|api, request| {
+        (request.action() == "GET pods").then(|| {
+            let mut pod = api.ended(0);
+            (pod["status"]["phase"], pod["status"]["reason"]) = (json!("Failed"), json!("Evicted"));
+            Reply::Json(pod)
+        })
+    });
+    submit(&api, "").exited(1).says("Evicted");
+}
+
+#[test]
+fn an_outage_at_the_start_timeout_does_not_end_the_wait() {
+    let api = Api::start(|api, request| match (&*request.action(), request.repeats) {
+        ("GET pods", ..6) => Some(Reply::Refuse(503, "", "down")),
+        ("GET pods", 6) => Some(Reply::Refuse(404, "", "a gateway has lost its server")),
+        ("GET pods", _) => Some(Reply::Json(api.ended(7))),
+        _ => None,
+    });
+    submit(&api, "-c spark.ferro.startTimeout=1s").exited(7);
+}
+
+#[test]
+fn a_name_does_not_lead_to_a_later_job_in_a_pod_of_the_same_name() {
+    let (context, api) = (Context::new(), Api::sound());
+    let flags = format!("{} {NO_WAIT} -c spark.kubernetes.driver.pod.name=x", api.flags());
+    context.run(&format!("submit {flags} --name first local:///a.jar")).succeeded();
+    let id = api.only("Pod")["metadata"]["labels"]["spark-app-selector"].take();
+    context.run("kill first").succeeded();
+    // Someone else's submit, which is not on this record.
+    Context::new().run(&format!("submit {flags} local:///a.jar")).succeeded();
+    for word in ["first", "last", id.as_str().unwrap()] {
+        context.run(&format!("kill {word}")).exited(1).says("name it as default:x");
+    }
+    api.only("Pod");
+    context.run("kill default:x").succeeded();
+}
+
+#[test]
+fn a_log_out_of_reach_is_named_and_costs_no_other() {
+    let api = Api::start(|_, request| {
+        let pod = |name: &str, role: &str| {
+            let labels = json!({"spark-role": role, "spark-app-selector": "a"});
+            let status = json!({"name": "", "state": {"terminated": {}}});
+            json!({
+                "metadata": {"namespace": "default", "name": name, "labels": labels},
+                "status": {"containerStatuses": [status]},
+            })
+        };
+        Some(match (request.path.split("/pods").nth(1)?, request.repeats) {
+            ("", _) => Reply::Json(json!({"items": [pod("a", "executor"), pod("b", "executor")]})),
+            ("/d", _) => Reply::Json(pod("d", "driver")),
+            ("/d/log", 0) => Reply::Refuse(500, "", "the node is silent"),
+            ("/a/log", _) => Reply::Refuse(400, "BadRequest", "the container is lost"),
+            _ => Reply::Lines(vec![json!(1)]),
+        })
+    });
+    let logs = Context::new().run(&format!("logs -f --executors --master k8s://{} d", api.url));
+    let logs = logs.succeeded().says("the node is silent").says("the container is lost");
+    assert_eq!(logs.stdout, "[driver] 1\n[executor b] 1\n");
+}
+
+#[test]
 fn a_busy_server_is_given_time() {
     let api = Api::start(|_, request| match (&*request.action(), request.repeats) {
         ("POST pods", 0) => Some(Reply::Refuse(429, "TooManyRequests", "later")),
