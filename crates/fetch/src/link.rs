@@ -3,7 +3,7 @@
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{ParseError, Url};
 
 use crate::{Error, Fault};
 
@@ -30,11 +30,12 @@ pub struct Link {
 
 impl Link {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut url = Url::parse(text).map_err(|cause| {
-            // Where the login ends is not known, so nothing before the last `@` is shown.
-            let public = text.rsplit('@').next().and_then(|rest| rest.split('?').next());
-            Error::new(public.unwrap_or_default(), Fault::Invalid(cause.to_string()))
-        })?;
+        // Without a scheme, the user of `me:password@host` passes for one.
+        let has_scheme =
+            |url: &Url| url.has_host() || url.scheme() == "file" || !text.contains('@');
+        let parsed = Url::parse(text)
+            .and_then(|url| Some(url).filter(has_scheme).ok_or(ParseError::RelativeUrlWithoutBase));
+        let mut url = parsed.map_err(|cause| unreadable(text, cause))?;
         let decoded = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
         let login = (!url.username().is_empty() || url.password().is_some()).then(|| Login {
             user: decoded(url.username()),
@@ -69,6 +70,22 @@ impl Link {
         }
         child
     }
+}
+
+/// Where the login ends is not known, so nothing before the last `@` is shown.
+fn unreadable(text: &str, cause: ParseError) -> Error {
+    let public = text.rsplit('@').next().and_then(|rest| rest.split('?').next());
+    let public = public.unwrap_or_default();
+    let (public, cause) = match cause {
+        ParseError::RelativeUrlWithoutBase => (public, "no scheme, such as https:// or file:"),
+        // What reads as the port may be a password that a comma cut short.
+        ParseError::InvalidPort => (
+            public.rsplit_once(':').map_or(public, |(start, _)| start),
+            "a bad port, or a password whose `,/?#` are not percent-encoded",
+        ),
+        _ => return Error::new(public, Fault::Invalid(cause.to_string())),
+    };
+    Error::new(public, Fault::Invalid(cause.into()))
 }
 
 impl fmt::Display for Link {

@@ -1,6 +1,6 @@
 //! Finds modules in the chain of repositories.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,6 +28,8 @@ pub(crate) struct Catalog<'scope, 'env> {
     reading: Vec<Coordinate>,
     /// Whether the same request may have another answer next time.
     pub may_change: bool,
+    /// The first fault of each repository that might have had another answer than the one used.
+    pub skipped: BTreeMap<usize, Error>,
 }
 
 #[derive(Clone)]
@@ -43,8 +45,8 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
         files: Files<'scope, 'env>,
         activation: &'env Activation,
     ) -> Self {
-        let (modules, choices, reading) = Default::default();
-        Self { chain, files, activation, modules, choices, reading, may_change: false }
+        let (modules, choices, reading, skipped) = Default::default();
+        Self { chain, files, activation, modules, choices, reading, may_change: false, skipped }
     }
 
     /// The jar under stock's name for it, or `None` for an optional one that does not exist.
@@ -60,7 +62,8 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
         };
         let error = Error::from_answers(jar_name(id, jar), answers);
         match error.kind {
-            ErrorKind::NotFound if jar.optional => Ok(None),
+            // A repository in an object store answers 403 for a file that it lacks.
+            ErrorKind::NotFound | ErrorKind::Denied if jar.optional => Ok(None),
             ErrorKind::Network if jar.optional && !is_final => {
                 self.may_change = true;
                 Ok(None)
@@ -88,7 +91,12 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
             }
             match ask(self, at) {
                 Ok(found) => return Ok(Ok(found)),
-                Err(Miss::Failed(answer)) if answer.kind != ErrorKind::Disk => answers.push(answer),
+                Err(Miss::Failed(answer)) if answer.kind != ErrorKind::Disk => {
+                    if !matches!(answer.kind, ErrorKind::NotFound | ErrorKind::Denied) {
+                        self.skipped.entry(at).or_insert_with(|| answer.clone());
+                    }
+                    answers.push(answer);
+                }
                 Err(miss) => return Err(miss),
             }
         }
@@ -224,7 +232,10 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
                     answers.push(listing(repository, &versions));
                     fitting.extend(versions.into_iter().filter(|version| choice.accepts(version)));
                 }
-                Err(Miss::Failed(answer)) => answers.push(answer),
+                Err(Miss::Failed(answer)) => {
+                    self.skipped.entry(at).or_insert_with(|| answer.clone());
+                    answers.push(answer);
+                }
                 Err(Miss::Pending) => return Err(Miss::Pending),
             }
         }

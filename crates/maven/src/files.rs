@@ -53,7 +53,7 @@ pub(crate) struct Files<'scope, 'env> {
     sender: Sender<(Wanted, Answer)>,
     answers: Receiver<(Wanted, Answer)>,
     /// Repositories that could not be reached. Each is tried once, not once for every file.
-    pub unreachable: BTreeMap<usize, Error>,
+    unreachable: BTreeMap<usize, Error>,
     /// The local files that were looked for, and how they were found.
     pub stamps: BTreeMap<PathBuf, Option<Stamp>>,
 }

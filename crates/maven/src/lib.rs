@@ -34,6 +34,7 @@ pub use error::{Error, ErrorKind};
 pub use platform::Platform;
 pub use resolver::{Request, Resolver};
 pub use settings::{Chain, Settings};
+pub use transfer::KIND as FILE_KIND;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Resolution {

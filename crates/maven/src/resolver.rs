@@ -63,7 +63,12 @@ impl Resolver<'_> {
                     ));
                     resolution
                 }
-                (Err(error), _) => return Err(error),
+                (Err(mut error), _) => {
+                    let is_denied = error.kind == ErrorKind::Denied;
+                    let logins = self.chain.unused_logins.iter().filter(|_| is_denied);
+                    error.answers.extend(self.chain.warnings.iter().chain(logins).cloned());
+                    return Err(error);
+                }
             },
         };
         resolution.warnings.extend(self.chain.warnings.iter().cloned());
@@ -91,7 +96,7 @@ impl Resolver<'_> {
             if request.with_jars {
                 until_done(&mut catalog, |catalog| add_jars(catalog, &members, &mut modules))?;
             }
-            let skipped = catalog.files.unreachable.values();
+            let skipped = catalog.skipped.values();
             let warnings = skipped.map(|error| format!("skipped a repository: {error}")).collect();
             let settings = activation.settings_read.take();
             let mut memo = Memo {

@@ -15,7 +15,8 @@ use crate::memo::Stamp;
 use crate::repository::Root;
 use crate::xml::{self, Element};
 
-const KIND: &str = "maven-v1";
+/// The kind of cache entry that holds one file of a repository.
+pub const KIND: &str = "maven-v1";
 
 pub(crate) struct Transfers<'a> {
     pub http: &'a Http,

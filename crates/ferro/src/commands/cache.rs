@@ -42,7 +42,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Build { job } => builder::run(job)?,
         Command::List => {
             let on_hdfs = JarCache::visit(JarCache::list);
-            let entries = cache.list(|_| true);
+            let entries = fold_maven_files(cache.list(|_| true));
             let mut rows = vec![["KIND", "SIZE", "LAST USED", "WHAT"].map(String::from)];
             rows.extend(entries.iter().chain(&on_hdfs).map(row));
             output::answer(output::table(&rows))?;
@@ -80,6 +80,17 @@ fn warm(words: &[String]) -> Result<()> {
         }
     }
     Ok(output::answer("The start-up archive is ready")?)
+}
+
+/// One resolution brings hundreds of them, so they share a row.
+fn fold_maven_files(entries: Vec<Listed>) -> Vec<Listed> {
+    let (mut files, mut entries): (Vec<_>, Vec<_>) =
+        entries.into_iter().partition(|entry| entry.kind == maven::FILE_KIND);
+    let label = Some(format!("{} POMs and jars", files.len()));
+    let bytes = files.iter().map(|file| file.bytes).sum();
+    entries.extend(files.pop().map(|latest| Listed { label, bytes, ..latest }));
+    entries.sort_by_key(|entry| entry.used);
+    entries
 }
 
 fn row(entry: &Listed) -> [String; 4] {

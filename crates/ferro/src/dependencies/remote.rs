@@ -10,6 +10,7 @@ use fetch::cache::{Cache, Entry};
 use fetch::store::{self, Access, Stores};
 use fetch::{Http, Link, Progress, ftp};
 use spark::args::Flag;
+use spark::kubernetes::inputs::named_files;
 use spark::kubernetes::uploads::UPLOAD_PATH;
 use spark::{DeployMode, Job, Language, Master, Primary, Problem, Resource};
 
@@ -32,8 +33,9 @@ pub fn needs_stock(submission: &Submission) -> Option<String> {
         matches!(job.master, Master::Kubernetes(_)) && job.deploy_mode == DeployMode::Cluster;
     let target = job.conf.get(UPLOAD_PATH).map(|path| Resource::from_uri(path.trim()));
     let target = target.filter(|_| uploads && files(job).any(|file| file.scheme() == "file"));
-    let wanted = wanted(submission);
-    wanted.iter().chain(&target).find_map(|file| match file.scheme() {
+    let named = named_files(&job.conf).map(|(_, place)| Resource::from_uri(place));
+    let named = named.filter(|file| uploads && store::handles(file.scheme()));
+    wanted(submission).into_iter().chain(target).chain(named).find_map(|file| match file.scheme() {
         "http" | "https" | "ftp" => Properties::given(submission).ok()?.needs_java(),
         scheme if store::handles(scheme) => {
             let setting = stores::access(job, &site.env).ok()?.needs_hadoop(&file.uri)?;
@@ -73,9 +75,15 @@ pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
         }
         None => vec![file.clone()],
     };
+    // The application may be listed too, and have been fetched only to be read.
+    let only_read = wanted.iter().find(|file| !is_needed_here(submission, file));
+    let listed = |file: &Resource| match only_read.is_some_and(|own| own.uri == file.uri) {
+        true => vec![file.clone()],
+        false => local(file),
+    };
     let job = &mut submission.job;
     for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
-        *list = list.iter().flat_map(local).collect();
+        *list = list.iter().flat_map(listed).collect();
     }
     if let Some(own) = job.application.file().filter(|file| wanted.contains(file)).cloned() {
         let [copy] = &local(&own)[..] else {

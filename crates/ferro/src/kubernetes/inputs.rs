@@ -5,10 +5,12 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use fetch::store::{self, Stores};
 use spark::kubernetes::inputs::{self, File, Inputs, SIZE_LIMIT};
 use spark::kubernetes::names::Ids;
 use spark::{Env, Job, Origin, Resource};
 
+use crate::dependencies::stores;
 use crate::site::{LocalDisk, Site};
 use crate::yarn::{Hdfs, configuration};
 
@@ -45,7 +47,9 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
 
 /// Whether a file that a setting names can be read from this kind of file system.
 pub fn supports(scheme: &str) -> bool {
-    matches!(scheme, "file" | "local" | "http" | "https") || Hdfs::handles(scheme)
+    matches!(scheme, "file" | "local" | "http" | "https")
+        || Hdfs::handles(scheme)
+        || store::handles(scheme)
 }
 
 /// Whether stock would fetch delegation tokens with the user's Kerberos ticket.
@@ -69,6 +73,10 @@ fn read_named(place: &Resource, job: &Job, env: &Env) -> Result<File> {
     let file = if Hdfs::handles(place.scheme()) {
         let copy = tempfile::NamedTempFile::new()?;
         Hdfs::new(job, env).download(place, copy.path())?;
+        File { name: place.file_name(), ..read_file(copy.path())? }
+    } else if store::handles(place.scheme()) {
+        let copy = tempfile::NamedTempFile::new()?;
+        Stores::new(stores::access(job, env)?)?.download(&place.uri, copy.path(), |_, _| ())?;
         File { name: place.file_name(), ..read_file(copy.path())? }
     } else if matches!(place.scheme(), "http" | "https") {
         let bytes = fetch::Http::new().read(&fetch::Link::parse(&place.uri)?, SIZE_LIMIT)?;

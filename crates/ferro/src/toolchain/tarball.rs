@@ -108,9 +108,25 @@ pub fn unpack(source: &Source, checksum: &Checksum, folder: &Path) -> Result<()>
                 .hint("download it again")
         );
     }
-    // `tar` writes nothing outside the folder, whatever the entries are called.
+    extract(path, folder).with_context(|| format!("cannot unpack {name}"))
+}
+
+/// `tar` writes nothing outside the folder, but left to itself passes over a `..` in silence.
+fn extract(path: &Path, folder: &Path) -> Result<()> {
     let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(File::open(path)?)));
-    archive.unpack(folder).with_context(|| format!("cannot unpack {name}"))
+    let unpack = |mut entry: tar::Entry<_>| match entry.unpack_in(folder)? {
+        true => Ok(()),
+        false => bail!("the entry {:?} leads out of the archive", entry.path()?),
+    };
+    let mut folders = Vec::new();
+    for entry in archive.entries()? {
+        match entry? {
+            // A folder may be read-only, so it comes after its files.
+            entry if entry.header().entry_type().is_dir() => folders.push(entry),
+            entry => unpack(entry)?,
+        }
+    }
+    folders.into_iter().rev().try_for_each(unpack)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The `fs.s3a.*` settings.
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::runtime::Runtime;
 use url::{Host, Url};
 
@@ -54,9 +55,7 @@ impl Bucket<'_> {
             true => url.as_str().replacen("://", &format!("://{}.", self.name), 1),
             false => url.into(),
         });
-        let proxy = self
-            .setting("proxy.host")
-            .map(|host| format!("http://{host}:{}", self.setting("proxy.port").unwrap_or("80")));
+        let proxy = self.proxy();
         all.extend(self.encryption().unwrap_or_default());
         all.extend(options([
             ("bucket", Some(self.name)),
@@ -69,6 +68,15 @@ impl Bucket<'_> {
             ("disable_bulk_delete", Some("true")),
         ]));
         Ok(all)
+    }
+
+    fn proxy(&self) -> Option<String> {
+        let (host, port) =
+            (self.setting("proxy.host")?, self.setting("proxy.port").unwrap_or("80"));
+        let encoded = |name| Some(utf8_percent_encode(self.setting(name)?, NON_ALPHANUMERIC));
+        let login = encoded("proxy.username").zip(encoded("proxy.password"));
+        let login = login.map(|(user, password)| format!("{user}:{password}@"));
+        Some(format!("http://{}{host}:{port}", login.unwrap_or_default()))
     }
 
     fn endpoint(&self, profile: &Profile) -> Result<Option<Url>, Fault> {

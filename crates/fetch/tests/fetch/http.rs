@@ -65,7 +65,9 @@ fn errors_name_the_cause_and_no_secret() {
     assert!(matches!(http.read(&link, 2).unwrap_err().fault, Fault::TooLarge(2)));
     let error = http.download(&link, Path::new("/dev/full"), |_, _| ()).unwrap_err();
     assert!(error.to_string().contains("No space left on device"), "{error}");
-    assert!(!Link::parse("http://me:pa/ss@host/").unwrap_err().to_string().contains("pa"));
+    for typed in ["http://me:hunt/er2@host/", "http://me:hunt", "me:hunter2@host/maven"] {
+        assert!(!Link::parse(typed).unwrap_err().to_string().contains("hunt"), "{typed}");
+    }
 }
 
 #[test]

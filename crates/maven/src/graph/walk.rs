@@ -7,15 +7,19 @@ use crate::Error;
 use crate::descriptor::{Artifact, Conf, Configuration, Dependency, Descriptor, for_conf};
 use crate::version::Choice;
 
-/// In calls of `enter`, of which one level of dependencies takes up to three.
+/// Each module's conflicts are put to all its ancestors, so time grows steeply with the levels.
+const MAX_LEVELS: usize = 64;
+/// In calls of `enter`. Configurations that extend one another nest within one level.
 const MAX_DEPTH: usize = 400;
 
 impl Graph<'_> {
     /// Settles the module's conflicts, then walks what `request` selects in it.
     pub(super) fn enter(&mut self, visit: VisitId, request: &Conf) -> Result<(), Error> {
-        if self.depth == MAX_DEPTH {
+        if self.depth == MAX_DEPTH || self.ancestors(visit).count() > MAX_LEVELS {
             let id = &self.node(visit).id;
-            return Err(Error::invalid(format!("dependencies nest too deeply at {id}")));
+            return Err(Error::invalid(format!(
+                "dependencies nest deeper than {MAX_LEVELS} levels at {id}"
+            )));
         }
         self.depth += 1;
         let node = self.visits[visit].node;

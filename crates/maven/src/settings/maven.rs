@@ -15,6 +15,8 @@ pub(super) struct Settings {
     mirrors: Vec<(String, Repository)>,
     /// The mirrors and the profiles' repositories that have a `<server>`.
     logins: Vec<(Link, Login)>,
+    /// The ids of the servers whose passwords only Maven can read.
+    pub encrypted: Vec<String>,
 }
 
 impl Settings {
@@ -42,8 +44,9 @@ impl Settings {
                     user: value(server, "username")?,
                     password: value(server, "password")?,
                 };
-                let is_encrypted = login.password.starts_with('{') && login.password.ends_with('}');
-                if !is_encrypted && !login.user.is_empty() {
+                if login.password.starts_with('{') && login.password.ends_with('}') {
+                    settings.encrypted.push(value(server, "id")?);
+                } else if !login.user.is_empty() {
                     settings.logins.push((link.clone(), login));
                 }
             }

@@ -9,7 +9,7 @@ use std::path::Path;
 use fetch::Login;
 
 use crate::repository::{Layout, Repository, Root};
-use crate::{Error, Platform};
+use crate::{Error, ErrorKind, Platform};
 
 /// The names that stock gives its default repositories, which a mirror may refer to.
 const DEFAULT_NAMES: [&str; 2] = ["central", "spark-packages"];
@@ -34,6 +34,8 @@ pub struct Chain {
     /// Whether a range takes the first repository's best version rather than the best of all.
     pub(crate) first_match: bool,
     pub(crate) warnings: Vec<String>,
+    /// Why a login that the user has set up is not sent. It matters only if one is asked for.
+    pub(crate) unused_logins: Vec<String>,
 }
 
 impl Settings<'_> {
@@ -50,12 +52,21 @@ impl Settings<'_> {
             Some(path) => ivy::Settings::read(path, self).map_err(|e| e.within(path.display()))?,
             None => ivy::Settings { resolvers: self.default_resolvers()?, ..Default::default() },
         };
-        let extra = self.extra.iter().enumerate().map(|(index, url)| {
-            Repository::maven(url).map(|repository| (format!("repo-{}", index + 1), repository))
-        });
+        let mut resolvers = ivy.resolvers;
+        for (number, url) in (1..).zip(self.extra) {
+            match Repository::maven(url) {
+                Ok(repository) => resolvers.push((format!("repo-{number}"), repository)),
+                // Stock gets by as long as the other repositories have everything.
+                Err(error) if error.kind == ErrorKind::Invalid => {
+                    chain
+                        .warnings
+                        .push(format!("ignoring entry {number} of --repositories: {error}"));
+                }
+                Err(error) => return Err(error),
+            }
+        }
         let netrc = netrc::read(self.home, self.platform);
-        for named in ivy.resolvers.iter().cloned().map(Ok).chain(extra) {
-            let (name, repository) = named?;
+        for (name, repository) in resolvers {
             // The mirrored repository stays behind its mirror, so what stock finds is found.
             for mut repository in maven.mirror(&name, &repository).into_iter().chain([repository]) {
                 if let Root::Remote(link) = &mut repository.root {
@@ -70,7 +81,10 @@ impl Settings<'_> {
             }
         }
         chain.repositories.push(Repository::folder(self.ivy_home.join("cache"), Layout::IvyCache));
-        Ok(Chain { first_match: ivy.first_match, ..chain })
+        let unused_logins = maven.encrypted.iter().map(|id| {
+            format!("{}: the password of {id:?} is encrypted, so it is not read", path.display())
+        });
+        Ok(Chain { first_match: ivy.first_match, unused_logins: unused_logins.collect(), ..chain })
     }
 
     fn default_resolvers(&self) -> Result<Vec<(String, Repository)>, Error> {

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::repository::{coordinate, jar, needs, tag};
+use super::repository::{Repository, coordinate, jar, needs, tag};
 use super::{Lab, jars, paths};
 use crate::context::{FERRO, run};
 
@@ -22,7 +22,12 @@ fn bad_poms_and_coordinates_are_named() {
         .add("t:climb:1", &needs(&["t:../../../up:1"]))
         .add("t:side:1", &needs(&["t:b:1 classifier=/../../up"]))
         .add("t:b:1", "");
+    let folder = Repository(lab.context.path("home/.m2/repository"));
+    for level in 0..70 {
+        folder.add(&format!("t:deep{level}:1"), &needs(&[format!("t:deep{}:1", level + 1)]));
+    }
     for (package, cause) in [
+        ("t:deep0:1", "nest deeper than 64 levels"),
         ("t:egg:1", "the parent t:egg:1 leads back to itself"),
         ("t:bom:1", "the import t:bom:1 leads back to itself"),
         ("t:loop:1", "the property v expands without end"),
@@ -35,6 +40,26 @@ fn bad_poms_and_coordinates_are_named() {
     ] {
         lab.submit(&format!("--packages {package}")).exited(1).says(cause).says("from --packages");
     }
+}
+
+/// A job's archives are Spark's to unpack. ferro unpacks only the releases that it installs.
+#[test]
+fn no_entry_of_an_archive_lands_outside_it() {
+    let lab = Lab::new();
+    let mut header = tar::Header::new_gnu();
+    let name = b"../../../escaped";
+    header.as_old_mut().name[..name.len()].copy_from_slice(name);
+    header.set_size(0);
+    header.set_cksum();
+    lab.context.write("central/a.tar", [&header.as_bytes()[..], &[0; 1024]].concat());
+    let script = "gzip central/a.tar && sha512sum central/a.tar.gz > central/a.tar.gz.sha512";
+    run(lab.context.command("sh").args(["-c", script])).succeeded();
+    lab.context.run("spark install central/a.tar.gz").exited(1).says("leads out of the archive");
+    lab.context.run("cache list").succeeded().lacks("spark-v1");
+    let url = format!("http://me:hunter2@{}/a.tar.gz", lab.server.address);
+    let copy = paths(&lab.submit(&format!("--archives {url}")), "--archives").remove(0);
+    assert_eq!(fs::read(copy).unwrap(), fs::read(lab.context.path("central/a.tar.gz")).unwrap());
+    assert_eq!(run(lab.context.command("find").args(["-name", "escaped"])).succeeded().stdout, "");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::repository::Server;
 use super::{Lab, paths};
 use crate::context::run;
 
@@ -56,6 +57,23 @@ fn a_pod_gets_the_main_class_of_a_remote_jar_and_its_uri() {
     lab.context.write("central/app.jar", fs::read(lab.context.path("app.jar")).unwrap());
     let jar = format!("{}app.jar", lab.server.url());
     let cluster = "--master k8s://http://127.0.0.1:1 --deploy-mode cluster -c spark.kubernetes.container.image=i";
-    let json = run(&mut lab.ferro(&format!("explain --json {cluster} {jar}"))).succeeded().json();
+    let explain = format!("explain --json {cluster} --jars {jar} {jar}");
+    let json = run(&mut lab.ferro(&explain)).succeeded().lacks("downloads-v1").json();
     assert_eq!([&json["job"]["main_class"], &json["job"]["file"]], ["demo.P", &jar]);
+}
+
+#[test]
+fn a_stores_proxy_gets_its_login() {
+    let lab = Lab::new();
+    let proxy = Server::start(&lab.central.0);
+    let port = proxy.address.rsplit(':').next().unwrap();
+    let settings = format!(
+        "endpoint={} access.key=k secret.key=s proxy.host=127.0.0.1 proxy.port={port} \
+         proxy.username=me proxy.password=hunter/2",
+        lab.server.url()
+    );
+    let options: String =
+        settings.split(' ').map(|it| format!("-c spark.hadoop.fs.s3a.{it} ")).collect();
+    lab.submit(&format!("{options} --files s3a://jobs/none")).exited(1).says("404").lacks("hunter");
+    assert!(proxy.state().requests[0].contains("proxy-authorization: basic bwu6ahvudgvylzi="));
 }

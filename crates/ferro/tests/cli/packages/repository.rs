@@ -77,6 +77,8 @@ pub struct State {
     pub requests: Vec<String>,
     /// Text without which a request gets 401.
     pub login: Option<&'static str>,
+    /// The status for a file that is not there, in place of 404.
+    pub if_absent: Option<u16>,
     /// Jars end halfway.
     pub cuts_jars: bool,
     /// Every connection is closed unanswered.
@@ -128,7 +130,7 @@ fn serve(mut stream: TcpStream, root: &Path, state: &Mutex<State>) -> io::Result
         let (status, body) = match fs::read(root.join(&path)) {
             _ if state.login.is_some_and(|login| !head.contains(login)) => (401, Vec::new()),
             Ok(body) => (200, body),
-            Err(_) => (404, Vec::new()),
+            Err(_) => (state.if_absent.unwrap_or(404), Vec::new()),
         };
         state.requests.push(head.to_lowercase());
         let (cuts, pause) = (state.cuts_jars && path.ends_with(".jar"), state.pause);

@@ -36,6 +36,7 @@ fn a_repeated_submit_of_fixed_versions_makes_no_request() {
     assert_eq!(jars(lab.submit("--packages t:a:1").lacks("Downloading")), first);
     assert_eq!(jars(lab.submit("--packages t:b:1,t:a:1")), "t_b-1 t_a-1");
     assert_eq!(lab.server.state().requests, [""; 0]);
+    lab.context.run("cache list").succeeded().prints("4 POMs and jars").lacks(".pom");
 }
 
 #[test]

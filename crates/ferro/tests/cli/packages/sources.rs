@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::repository::{Repository, Server, jar, needs, pom};
+use super::repository::{Repository, Server, jar, needs, pom, tag};
 use super::{Lab, jars, paths};
 use crate::context::run;
 
@@ -138,4 +138,58 @@ fn what_only_java_understands_hands_over() {
     lab.submit("--packages t:a:1 -c spark.jars.ivySettings=none.xml")
         .exited(1)
         .says("none.xml: No such file");
+}
+
+#[test]
+fn a_mistyped_repository_is_passed_over_and_its_password_is_not_shown() {
+    let lab = Lab::new();
+    lab.central.add("t:a:1", "");
+    for (url, cause) in [
+        ("me:hunter2@127.0.0.1:1/maven", "no scheme"),
+        ("http://me:hunter2,x@127.0.0.1:1", "not percent-encoded"),
+    ] {
+        for (package, code) in [("t:a:1", 0), ("t:ghost:1", 1)] {
+            let outcome = lab.submit(&format!("--packages {package} --repositories {url}"));
+            outcome.exited(code).says("entry 1 of --repositories").says(cause).lacks("hunter2");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_says_why_mavens_login_was_not_sent() {
+    let lab = Lab::new();
+    lab.server.state().login = Some(LOGIN);
+    let server = "<id>corp</id><username>me</username><password>{hunter2=}</password>";
+    let mirror = format!("<id>corp</id><url>{}</url><mirrorOf>*</mirrorOf>", lab.server.url());
+    let whole = tag("servers", tag("server", server)) + &tag("mirrors", tag("mirror", mirror));
+    for (settings, cause) in [(&*whole, "\"corp\" is encrypted"), ("<servers>", "bad XML")] {
+        lab.context.write("home/.m2/settings.xml", tag("settings", settings));
+        lab.submit("--packages t:a:1").exited(1).says("HTTP 401").says(cause).lacks("hunter2");
+    }
+}
+
+#[test]
+fn a_repository_that_fails_is_never_passed_over_in_silence() {
+    let lab = Lab::new();
+    let (private, server) = lab.other("private");
+    for (repository, version) in [(&lab.central, "1"), (&private, "2")] {
+        let versions = tag("versioning", tag("versions", tag("version", version)));
+        repository.add(&format!("t:a:{version}"), "").add("t:b:1", "");
+        repository.put("t/a/maven-metadata.xml", tag("metadata", versions));
+    }
+    let submit = |id| lab.submit(&format!("--repositories {} --packages {id}", server.url()));
+    assert_eq!(jars(submit("t:a:latest.release").lacks("warning")), "t_a-2");
+    lab.context.write("central/t/b/1/b-1.jar", jar("tampered"));
+    assert_eq!(jars(submit("t:b:1").says("checksum mismatch")), "t_b-1");
+    server.state().login = Some(LOGIN);
+    assert_eq!(jars(submit("t:a:latest.release").says("metadata.xml: HTTP 401")), "t_a-1");
+}
+
+#[test]
+fn a_repository_may_answer_403_for_the_jar_that_a_pom_module_lacks() {
+    let lab = Lab::new();
+    let all = pom("t:all:1", &(tag("packaging", "pom") + &needs(&["t:a:1"])));
+    lab.central.add("t:a:1", "").put("t/all/1/all-1.pom", all);
+    lab.server.state().if_absent = Some(403);
+    assert_eq!(jars(lab.submit("--packages t:all:1").lacks("warning")), "t_a-1");
 }

@@ -6,6 +6,7 @@ mod servers;
 use std::fs;
 use std::process::Command;
 
+use fetch::store::{Access, Stores};
 use fetch::{Http, Link};
 use rustix::process::Signal;
 
@@ -61,6 +62,8 @@ fn s3() {
     store.lab.context.write("conf/core-site.xml", site);
     store.lab.context.write("my lib.jar", "lib");
     what_is_uploaded_for_a_pod_runs_here_too(&store);
+    a_pod_template_is_read_from_the_store(&store);
+    yarn_stages(&store.lab, "s3a://jobs/ready", |explain| store.signed_in(explain), "ready");
     a_web_identity_signs_in(&store);
     a_refused_submit_leaves_no_object(&store);
     an_interrupted_upload_leaves_no_parts(&store);
@@ -78,6 +81,35 @@ fn what_is_uploaded_for_a_pod_runs_here_too(store: &Store) {
     // This Spark has no S3 connector, so stock cannot run the job.
     let submit = context.ferro(&format!("submit {uploaded} one"));
     run(&mut store.signed_in(submit)).succeeded().prints("args=[one]").lacks(PASSWORD);
+}
+
+fn a_pod_template_is_read_from_the_store(store: &Store) {
+    let file = store.lab.context.write("pod.yaml", "metadata: {labels: {from: s3}}\n");
+    let access = Access {
+        settings: [("endpoint", &*store.endpoint), ("access.key", USER), ("secret.key", PASSWORD)]
+            .map(|(key, value)| (format!("fs.s3a.{key}"), value.into()))
+            .into(),
+        ..Access::default()
+    };
+    let uri = "s3a://jobs/pod.yaml";
+    Stores::new(access).unwrap().upload(&file, uri, |_, _| ()).unwrap();
+    let (api, template) =
+        (Api::sound(), format!("-c spark.kubernetes.driver.podTemplateFile={uri}"));
+    let submit =
+        |more| run(&mut store.upload(&api, "jobs", &format!("{template} {more} local:///a.jar")));
+    submit("").succeeded();
+    assert_eq!(api.only("Pod")["metadata"]["labels"]["from"], "s3");
+    submit("-c spark.hadoop.fs.s3a.custom.signers=x").exited(1).says("Spark's own spark-submit");
+}
+
+/// Checks the file that a submit in YARN's cluster mode would stage for `uri`.
+fn yarn_stages(lab: &Lab, uri: &str, sign_in: impl Fn(Command) -> Command, content: &str) {
+    let yarn = "--master yarn --deploy-mode cluster -c spark.hadoop.yarn.resourcemanager.address=127.0.0.1:1";
+    let mut explain = sign_in(lab.ferro(&format!("explain {yarn} --files {uri}#named app.py")));
+    let outcome = run(explain.env("HADOOP_CONF_DIR", lab.context.path("conf"))).succeeded();
+    let shown = outcome.lacks("s3cret").stdout;
+    let row = shown.lines().find(|line| line.starts_with("  named ")).unwrap();
+    assert_eq!(fs::read_to_string(row.split_once("file://").unwrap().1).unwrap(), content);
 }
 
 fn a_web_identity_signs_in(store: &Store) {
@@ -125,4 +157,6 @@ fn a_password_for_ftp_never_reaches_the_driver() {
     let uri = format!("ftp://{USER}:{}@{}/a.txt", PASSWORD.replace('/', "%2F"), server.address);
     let outcome = lab.submit(&format!("--files {uri}")).lacks("s3cret");
     assert_eq!(fs::read(&paths(&outcome, "--files")[0]).unwrap(), b"text");
+    lab.context.write("conf/yarn-site.xml", "<configuration/>");
+    yarn_stages(&lab, &uri, |explain| explain, "text");
 }
