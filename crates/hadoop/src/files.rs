@@ -111,6 +111,14 @@ impl Files {
         }
     }
 
+    /// Only the owner may.
+    pub async fn set_mode(&self, at: &Location, mode: u32) -> Result<()> {
+        match self.client(at)? {
+            Some(hdfs) => hdfs.set_permission(&at.path, mode).await.at(at),
+            None => fs::set_permissions(&at.path, fs::Permissions::from_mode(mode)).at(at),
+        }
+    }
+
     /// Streams `content` to a new file in an existing folder.
     pub async fn write(
         &self,

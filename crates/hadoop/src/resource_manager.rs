@@ -23,6 +23,8 @@ pub struct ResourceManager {
     patience: Cell<Duration>,
     later_patience: Duration,
     waiting: fn(&str),
+    /// Calls that wait side by side tell of it once.
+    is_waiting: Cell<bool>,
 }
 
 /// The address of each ResourceManager's `service` (`address`, `webapp.address`, …). Hadoop's
@@ -56,7 +58,8 @@ impl ResourceManager {
         let patience = if site.is_chosen(MAX_WAIT) { later_patience } else { FIRST_PATIENCE };
         let service =
             Service::new(PROTOCOL, addresses, "yarn.resourcemanager.principal", site, login)?;
-        Ok(Some(Self { service, patience: patience.into(), later_patience, waiting }))
+        let (patience, is_waiting) = (patience.into(), false.into());
+        Ok(Some(Self { service, patience, later_patience, waiting, is_waiting }))
     }
 
     /// Makes calls fail after one try at each server.
@@ -161,11 +164,17 @@ impl ResourceManager {
         method: &str,
         request: impl Message,
     ) -> Result<Reply> {
-        let reply = self.service.call(method, request, self.patience.get(), self.waiting).await;
+        let waiting = |cause: &str| {
+            if !self.is_waiting.replace(true) {
+                (self.waiting)(cause);
+            }
+        };
+        let reply = self.service.call(method, request, self.patience.get(), waiting).await;
         if let Err(Error::Unreachable(cause)) = reply {
             return Err(Error::Unreachable(format!("no ResourceManager answers: {cause}")));
         }
         self.patience.set(self.later_patience);
+        self.is_waiting.set(false);
         reply
     }
 }

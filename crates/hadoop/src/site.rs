@@ -14,6 +14,7 @@ const MAX_SUBSTITUTIONS: usize = 20;
 const MAX_FILES: usize = 256;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_NESTING: usize = 32;
+const RPC_TIMEOUT: &str = "ipc.client.rpc-timeout.ms";
 
 #[derive(Clone, Default)]
 pub struct Site {
@@ -152,6 +153,10 @@ impl Site {
             wanted.filter_map(|key| Some((key.clone(), self.get(key)?))).collect();
         let method = if self.uses_kerberos() { "kerberos" } else { "simple" };
         settings.insert("hadoop.security.authentication".into(), method.into());
+        // Hadoop 3.3's default is no limit, so a server that hangs would never be left for the next.
+        if !self.is_chosen(RPC_TIMEOUT) {
+            settings.remove(RPC_TIMEOUT);
+        }
         // Callers give the exact mode.
         settings.insert("fs.permissions.umask-mode".into(), "000".into());
         settings
@@ -400,6 +405,15 @@ pub(crate) mod tests {
             site.unwrap().entries().collect::<Vec<_>>(),
             [("a", "1"), ("b", "2"), ("c", "3")]
         );
+    }
+
+    #[test]
+    fn only_the_site_can_lift_the_time_limit_of_a_call() {
+        for (source, limit) in [("core-default.xml", None), ("core-site.xml", Some("0"))] {
+            let mut site = Site::default();
+            site.set(RPC_TIMEOUT, "0", source);
+            assert_eq!(site.client_settings().get(RPC_TIMEOUT).map(String::as_str), limit);
+        }
     }
 
     #[test]

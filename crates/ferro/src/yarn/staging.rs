@@ -67,7 +67,12 @@ impl Staging<'_> {
     }
 
     async fn make_folder(&self) -> Result<()> {
-        let Err(error) = self.files.make_folder(self.folder, 0o700).await else { return Ok(()) };
+        let making = async {
+            self.files.make_folder(self.folder, 0o700).await?;
+            // Its name can be foreseen, so it may have been there, open or another user's.
+            self.files.set_mode(self.folder, 0o700).await
+        };
+        let Err(error) = making.await else { return Ok(()) };
         if let hadoop::Error::Unreachable(_) | hadoop::Error::SignIn(_) = error {
             bail!(error);
         }

@@ -119,9 +119,10 @@ impl Request<'_> {
         }
         let undo = async {
             let withdrawn = match &outcome {
-                Err(_) if is_sent => manager.withdraw(id).await.is_ok(),
-                Ok(Err(error)) => !(is_sent && is_lost(error)),
-                _ => true,
+                _ if !is_sent => true,
+                Ok(Err(error)) if is_lost(error) => false,
+                // An error may be that of a later call, with the application already in the queue.
+                _ => manager.withdraw(id).await.is_ok(),
             };
             // Without its files, an application that got through unseen cannot start.
             self.watcher.clean_up().await;
@@ -191,7 +192,7 @@ impl Request<'_> {
     }
 }
 
-/// Whether the request may have been carried out, for all that it failed.
+/// Whether the ResourceManager can no longer be asked what became of the request.
 fn is_lost(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(hadoop::Error::Unreachable(_) | hadoop::Error::SignIn(_)))
 }

@@ -82,14 +82,15 @@ impl<'a> Watcher<'a> {
             limit = limit.filter(|_| state != State::Running);
             let obstacle =
                 waiting::explain(&report.diagnostics).filter(|_| state == State::Accepted);
-            if limit.is_some_and(|limit| started.elapsed() >= limit) {
-                return Err(self.give_up(report.id, obstacle).await);
-            }
-            if let Some(obstacle) = obstacle.filter(|_| changed.elapsed() >= USUAL_WAIT)
+            let is_late = limit.is_some_and(|limit| started.elapsed() >= limit);
+            if let Some(obstacle) = obstacle.clone().filter(|_| changed.elapsed() >= USUAL_WAIT)
                 && explained.replace(obstacle.message.clone()).as_ref() != Some(&obstacle.message)
             {
                 let message = format!("the driver is not starting: {}", obstacle.message);
                 output::warning(Problem { message, ..obstacle });
+            }
+            if is_late {
+                return Err(self.give_up(report.id, obstacle).await);
             }
             // Quick at first, for short jobs, and then as seldom as stock.
             sleep(interval.unwrap_or((started.elapsed() / 50).clamp(SECOND / 10, SECOND))).await;

@@ -3,6 +3,8 @@
 //! A NodeManager joins the words, fills in its own placeholders, and runs `bash -c "WORDS"` from a
 //! script. So two shells read them: the first inside double quotes, the second as a command.
 
+use regex_lite::{Captures, Regex};
+
 use super::shipments::link_name;
 use super::{CACHE_FILE, CONF_LINK, Container, Facts, PROPERTIES_FILE, on_cluster, prefers_ipv6};
 use crate::{Conf, Job, Language, Problem, Redactor, Result, launch};
@@ -101,14 +103,18 @@ fn application(job: &Job) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// Stock's quoting, under which `{{NAME}}` and `<LOG_DIR>` are still filled in. Spark documents that for Java options.
+/// As `verbatim`, but whole placeholders such as `{{NAME}}` and `<LOG_DIR>` are put together again.
+/// Spark documents them for Java options.
 fn with_placeholders(word: &str) -> String {
-    format!("'{}'", word.replace('$', r"\$").replace('"', r#"\""#).replace('\'', r"'\''"))
+    let broken = Regex::new(r"\{''\{\w+\}''\}|<''[A-Z_]+>").expect("the pattern is valid");
+    broken.replace_all(&verbatim(word), |found: &Captures| found[0].replace("''", "")).into_owned()
 }
 
 /// Quoting that nothing gets through. An empty pair of quotes breaks up each placeholder.
 fn verbatim(word: &str) -> String {
-    let mut quoted = with_placeholders(&word.replace('\\', r"\\").replace('`', r"\`"));
+    let escape = |text: String, special: char| text.replace(special, &format!(r"\{special}"));
+    let escaped = ['\\', '`', '$', '"'].into_iter().fold(word.to_owned(), escape);
+    let mut quoted = format!("'{}'", escaped.replace('\'', r"'\''"));
     for placeholder in ["{{", "}}", "<LOG_DIR>", "<CPS>", "<ADD_OPENS>"] {
         while let Some(at) = quoted.find(placeholder) {
             quoted.insert_str(at + 1, "''");
@@ -119,7 +125,28 @@ fn verbatim(word: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::verbatim;
+    use super::{verbatim, with_placeholders};
+
+    /// What a program is given when a NodeManager runs it with these words.
+    fn received(quoted: impl Iterator<Item = String>) -> Vec<String> {
+        let line = Vec::from_iter(quoted)
+            .join(" ")
+            .replace("<LOG_DIR>", "/logs")
+            .replace("<CPS>", ":")
+            .replace("{{", "$")
+            .replace("}}", "");
+        let script = format!(r#"ON_NODE=here; exec bash -c "printf '%s\0' {line}""#);
+        let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+        str::from_utf8(&output.stdout).unwrap().split_terminator('\0').map(String::from).collect()
+    }
+
+    #[test]
+    fn in_java_options_only_whole_placeholders_are_filled_in() {
+        let typed = [r"-Da=`echo x` \$(echo x) \\ \", r#"-Db={"a":{"b":''}} {{(echo x)}}"#];
+        assert_eq!(received(typed.into_iter().map(with_placeholders)), typed);
+        let filled = with_placeholders("-Dc={{{ON_NODE}}}:<LOG_DIR>/gc");
+        assert_eq!(received([filled].into_iter()), ["-Dc={here}:/logs/gc"]);
+    }
 
     #[test]
     fn any_word_survives_the_node_managers_two_shells() {
@@ -148,17 +175,6 @@ mod tests {
         let words: Vec<String> = (0..500)
             .map(|count| (0..count % 9).flat_map(|_| random.choice(pieces)).collect())
             .collect();
-        let line = words.iter().map(|word| verbatim(word)).collect::<Vec<_>>().join(" ");
-        let line = line
-            .replace("<LOG_DIR>", "/logs")
-            .replace("<CPS>", ":")
-            .replace("{{", "$")
-            .replace("}}", "");
-        let script = format!(r#"exec bash -c "printf '%s\0' {line}""#);
-        let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
-        assert_eq!(
-            Vec::from_iter(str::from_utf8(&output.stdout).unwrap().split_terminator('\0')),
-            words
-        );
+        assert_eq!(received(words.iter().map(|word| verbatim(word))), words);
     }
 }

@@ -1,5 +1,6 @@
 //! YARN and HDFS. A cluster takes long to start, so each of the two goes through many steps.
 
+mod faults;
 mod lab;
 mod offline;
 mod secure;

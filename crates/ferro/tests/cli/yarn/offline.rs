@@ -34,7 +34,8 @@ fn with_no_address_it_stops_and_names_the_files_read() {
 fn a_dead_resource_manager_is_named_when_patience_ends() {
     let outcome =
         ferro(&[DEAD, ("yarn.resourcemanager.connect.max-wait.ms", "100")], "submit", "job.py");
-    outcome.exited(1).says("no ResourceManager answers: 127.0.0.1:1");
+    let outcome = outcome.exited(1).says("no ResourceManager answers: 127.0.0.1:1");
+    assert!(outcome.stderr.matches("waiting for an active").count() <= 1, "{}", outcome.stderr);
 }
 
 #[test]
