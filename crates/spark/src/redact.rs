@@ -17,6 +17,9 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         r"|[._-]pass(=|$)|jdbc:oracle:\w+:[^@/\s]+/",
     ))
 });
+/// `key=value` in free text.
+static ASSIGNMENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([\w.-]+)=("[^"]*"|'[^']*'|\{[^}]*\}|[^\s;&]+)"#));
 /// A login in a URL. Passwords are often typed with a raw `@` or `/`, so it ends at the last `@`.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://)(?:[^\s/@,]*:[^\s,]*|[^\s/,]*)@"));
 /// The query of a signed URL is a credential.
@@ -24,6 +27,14 @@ static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s?,]*\?)[^\s,#
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
+}
+
+/// True of all that `SECRET` matches. It spares most settings the pattern, which is far slower.
+fn may_be_secret(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    has(&["secret", "pass", "token", "credential", "authorization", "jaas", "sas", "pwd", "jdbc"])
+        || (has(&["key"]) && has(&["access", "account", "api", "private", "encryption", "signing"]))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +52,7 @@ impl Redactor {
 
     /// Whether a key, a variable's name or a value speaks of a secret.
     pub fn is_secret(&self, text: &str) -> bool {
-        SECRET.is_match(text) || self.is_users_secret(text)
+        (may_be_secret(text) && SECRET.is_match(text)) || self.is_users_secret(text)
     }
 
     pub(crate) fn is_users_secret(&self, text: &str) -> bool {
@@ -63,6 +74,18 @@ impl Redactor {
             return text.into();
         }
         QUERY.replace_all(&LOGIN.replace_all(text, "${1}***@"), "${1}***").into_owned().into()
+    }
+
+    /// An exception's message, without the secrets in `key=value` and in URLs.
+    pub fn message(text: &str) -> String {
+        let hide = |found: &regex_lite::Captures| {
+            let (key, value) = (&found[1], &found[2]);
+            let redactor = Self::default();
+            let is_secret = redactor.is_secret(&format!(";{key}"))
+                || (value.contains('=') && redactor.is_secret(value));
+            format!("{key}={}", if is_secret { "***" } else { value })
+        };
+        ASSIGNMENT.replace_all(&Self::urls(text), hide).into_owned()
     }
 
     /// A command line, without the secrets in `key=value`, in `--password value` and in URLs.
@@ -121,6 +144,24 @@ mod tests {
         for shown in Redactor::default().words(&words) {
             assert!(!shown.contains("hunter2"), "{shown}");
         }
+    }
+
+    #[test]
+    fn the_quick_test_passes_each_kind_of_secret() {
+        let kinds = "SECRET passwd Password passphrase token credential Authorization jaas.config \
+            accessKey account.key API_KEY private-key encryptionKey signing.key a.sas.b a_PWD \
+            a.pass jdbc:oracle:thin:me/x";
+        for kind in kinds.split(' ') {
+            assert!(Redactor::default().is_secret(kind), "{kind}");
+        }
+        assert!(!may_be_secret("spark.x.key1"));
+    }
+
+    #[test]
+    fn a_message_loses_only_its_secrets() {
+        let shown = Redactor::message("no driver for db;user=me;PWD={a;b};x=1 password='a b' end");
+        assert_eq!(shown, "no driver for db;user=me;PWD=***;x=1 password=*** end");
+        assert_eq!(Redactor::message("opts=a=1,password=b token lost"), "opts=*** token lost");
     }
 
     #[test]

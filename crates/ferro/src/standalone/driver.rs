@@ -105,7 +105,12 @@ impl Standalone {
         let (mut last, mut watch) = (shown.map(place), None);
         let (mut reported, mut restarts, mut next_look) = (0, 0, began);
         loop {
-            let reply = self.answer(&mut id)?;
+            let reply = self.answer(&mut id).map_err(|problem| match last {
+                Some(_) => problem.evidence(format!(
+                    "{id} may still be running: see `ferro status {id}` before you submit it again"
+                )),
+                None => problem,
+            })?;
             match reply.state_name() {
                 None if last.is_some() => return Err(forgotten(&id)),
                 None => return Err(unknown(&id)),

@@ -54,6 +54,14 @@ impl Http {
                 let cause = reply.and_then(|reply| reply.cause()).map(|cause| format!(": {cause}"));
                 Err(Fault::Lost(format!("HTTP {status}{}", cause.unwrap_or_default())))
             }
+            // A gateway that is busy now may not be at the next poll.
+            _ if matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => {
+                Err(Fault::Lost(format!("HTTP {status}")))
+            }
+            // This port has answered a status already, so it is a master's and may have the job.
+            _ if status.is_success() && matches!(request, Request::Submit(_)) => {
+                Err(Fault::Lost(format!("HTTP {status} with a body that cannot be read")))
+            }
             Some(reply) => Err(Problem::new("the master refused the request")
                 .all_evidence(reply.cause())
                 .into()),

@@ -89,10 +89,10 @@ fn create(cluster: &Standalone, plan: &Plan, protocol: Protocol) -> Result<Strin
     let reply = cluster.masters.borrow_mut().submit(plan)?;
     let id = match &reply {
         Some(Reply { success: true, submission_id: Some(id), .. }) => id.clone(),
-        Some(reply) => {
+        Some(reply) if !reply.success => {
             bail!(Problem::new("the master refused the submit").all_evidence(reply.cause()))
         }
-        None => recover(cluster, plan)?,
+        _ => recover(cluster, plan)?,
     };
     output::line(format_args!("Driver successfully submitted as {id}"));
     reply

@@ -56,7 +56,7 @@ impl Runs {
                 line.starts_with("Unrecognized ").then_some(line)
             };
             if let Some(cause) = cause {
-                self.cause = Some(Redactor::urls(cause).chars().take(500).collect());
+                self.cause = Some(Redactor::message(cause).chars().take(500).collect());
             }
         }
     }
@@ -112,6 +112,13 @@ mod tests {
         let page = Page::parse("==== Bytes 0-0 of 0 of /a/stderr ====\nError getting logs");
         assert_eq!(page.unwrap().text, "");
         assert_eq!(Page::parse("<html>"), None);
+    }
+
+    #[test]
+    fn a_password_in_the_cause_is_hidden() {
+        let mut runs = Runs::default();
+        runs.read("Exception in thread \"main\" No suitable driver for jdbc:a://b;password=c\n");
+        assert_eq!(runs.cause().unwrap(), "No suitable driver for jdbc:a://b;password=***");
     }
 
     #[test]

@@ -50,16 +50,16 @@ impl Reply {
         let message = self.message.as_deref()?;
         let lines = message.strip_prefix("Exception from the cluster:").unwrap_or(message).lines();
         let lines: Vec<_> = lines.filter(|at| !at.is_empty() && !at.starts_with('\t')).collect();
-        Some(Redactor::urls(&lines.join(" ")).into_owned())
+        Some(Redactor::message(&lines.join(" ")))
     }
 
     /// As stock logs it. Airflow splits the lines at " : ".
     pub fn to_stock_text(&self) -> String {
-        let json = serde_json::to_value(self).unwrap_or_default();
+        let message = self.message.as_deref().map(Redactor::message);
+        let json = serde_json::to_value(Self { message, ..self.clone() }).unwrap_or_default();
         let fields = json.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let lines: Vec<_> = fields.map(|(key, value)| format!("  \"{key}\" : {value}")).collect();
-        let text = format!("Server responded with {}:\n{{\n{}\n}}", self.action, lines.join(",\n"));
-        Redactor::urls(&text).into_owned()
+        format!("Server responded with {}:\n{{\n{}\n}}", self.action, lines.join(",\n"))
     }
 }
 

@@ -200,7 +200,12 @@ impl Driver {
             && time.as_deref() == plan.submit_time()
             && *file == plan.file
             && arguments.first() == Some(&plan.main_class)
-            && arguments.ends_with(&plan.arguments)
+            && match arguments[1..].strip_suffix(plan.arguments.as_slice()) {
+                Some([]) => true,
+                // Over REST, the master adds this when the main class is `SparkSubmit`.
+                Some([flag, name]) => flag == "-c" && name.starts_with("spark.app.name="),
+                _ => false,
+            }
     }
 
     /// When its worker is lost, a supervised driver starts again under a new id.
@@ -238,4 +243,25 @@ fn driver(info: Item) -> Option<Driver> {
 fn texts(sequence: Item<'_>) -> Vec<&str> {
     let array = sequence.field("array").or(sequence.field("unsafeArray"));
     array.unwrap_or(sequence).items().filter_map(Item::text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Env;
+    use crate::job::tests::job;
+    use crate::resource::tests::EmptyDisk;
+
+    #[test]
+    fn a_driver_with_more_arguments_is_from_another_submit() {
+        let job = job("--master spark://a:1 --deploy-mode cluster --class A a.jar 1", "", &[]);
+        let plan = Plan::new(&job.unwrap(), &Env::default(), &EmptyDisk, 7).unwrap();
+        let is_from = |arguments: &str| {
+            let arguments = arguments.split(' ').map(String::from).collect();
+            let submit = (Some("7".to_owned()), plan.file.clone(), arguments);
+            Driver { id: String::new(), name: None, started: 0, submit }.is_from(&plan)
+        };
+        assert!(is_from("A 1") && is_from("A -c spark.app.name=a 1"));
+        assert!(!is_from("A --dry-run 1"));
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -33,7 +34,7 @@ impl Server {
                 let mut body = String::new();
                 reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
                 bodies.lock().unwrap().extend((!body.is_empty()).then_some(body));
-                let path = head[0].split(' ').nth(1).unwrap();
+                let Some(path) = head.first().and_then(|at| at.split(' ').nth(1)) else { continue };
                 if let Some((status, json)) = answer(path.rsplit('/').next().unwrap()) {
                     write!(&stream, "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{json}")
                         .unwrap();
@@ -59,11 +60,49 @@ fn a_submit_whose_answer_is_lost_is_not_sent_again() {
     let hangs_up = |path: &str| if path == "create" { None } else { status("RUNNING", "") };
     let fails =
         |path: &str| if path == "create" { Some((502, json!(""))) } else { status("RUNNING", "") };
-    for answer in [hangs_up, fails] {
+    let garbles =
+        |path: &str| if path == "create" { Some((200, json!(""))) } else { status("RUNNING", "") };
+    let omits_the_id = |path: &str| match path {
+        "create" => Some((200, json!({ "action": "A", "success": true }))),
+        _ => status("RUNNING", ""),
+    };
+    for answer in [hangs_up, fails, garbles, omits_the_id] {
         let [a, b] = [Server::new(answer), Server::new(answer)];
         let line = format!("{SUBMIT} --master spark://{},{} /a.jar", a.address, b.address);
         Context::new().run(&line).exited(1).says("not known whether the job was submitted");
         assert_eq!(a.submits().len() + b.submits().len(), 1);
+    }
+}
+
+#[test]
+fn a_wait_outlasts_a_busy_gateway() {
+    static POLLS: AtomicUsize = AtomicUsize::new(0);
+    let server = Server::new(|_| match POLLS.fetch_add(1, Ordering::Relaxed) {
+        0 => status("RUNNING", ""),
+        1..4 => Some((429, json!(""))),
+        _ => status("FINISHED", ""),
+    });
+    Context::new().run(&format!("wait --master spark://{} driver-1-0", server.address)).succeeded();
+}
+
+#[test]
+fn a_wait_that_loses_the_master_says_that_the_driver_may_live() {
+    let server = Server::new(|path| match path {
+        "driver-1-0" => Some((503, json!(""))),
+        _ => status("RUNNING", ""),
+    });
+    let waits = "-c spark.standalone.submit.waitAppCompletion=true";
+    let short = "-c spark.ferro.standalone.leaderTimeout=0s";
+    let line = format!("{SUBMIT} {waits} {short} --master spark://{} /a.jar", server.address);
+    Context::new().run(&line).exited(1).says("driver-1-0 may still be running");
+}
+
+#[test]
+fn a_password_in_the_masters_message_is_not_printed() {
+    let server = Server::new(|_| status("ERROR", "cannot run java -Ddb.password=hunter2"));
+    for command in ["wait", "submit --status"] {
+        let line = format!("{command} driver-1-0 --master spark://{}", server.address);
+        Context::new().run(&line).says("-Ddb.password=***").lacks("hunter2");
     }
 }
 
