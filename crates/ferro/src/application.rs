@@ -2,13 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use jvm::jar::{self, Jar};
+use jvm::jar::Jar;
 use spark::args::{Arguments, Flag};
 use spark::checks::Finding;
-use spark::{DeployMode, Installation, Job, Language, Master, Problem, Resource, Result};
-
-/// Stock's exit code for a main class that cannot be loaded.
-const CLASS_NOT_FOUND: u8 = 101;
+use spark::{DeployMode, Installation, Job, Language, Master, Problem, Result};
 
 /// Takes the main class from the manifest if none was given, and checks that the file is there.
 pub fn inspect(job: &mut Job) -> Option<Finding> {
@@ -33,35 +30,11 @@ pub fn inspect(job: &mut Job) -> Option<Finding> {
             return None;
         }
         Ok(None) => Problem::new(format!("no main class is set in {}", path.display()))
+            .all_evidence(crate::checks::main_classes(&path, ""))
             .hint("name one with --class, or set Main-Class in the jar's manifest"),
         Err(error) => not_a_jar(&path, &error),
     };
     Some(Finding::error("main-class", problem))
-}
-
-/// Whether a driver with this class path is certain to miss its main class.
-pub fn check_main_class(job: &Job, class_path: &[String]) -> Option<Finding> {
-    let (class, own) = (job.application.main_class.as_ref()?, job.application.jar()?.local_path()?);
-    let entry = jar::class_entry(class);
-    if may_hold(&own, &entry) || job.packages.coordinates.is_some() {
-        return None;
-    }
-    let known = |jar: &Resource| jar.local_path().filter(|_| !jar.is_glob());
-    let jars: Vec<_> = job.jars.iter().map(known).collect::<Option<_>>()?;
-    let mut others = jars.into_iter().chain(class_path.iter().flat_map(|entry| expand(entry)));
-    if others.any(|path| may_hold(&path, &entry)) {
-        return None;
-    }
-    let problem = match Jar::open(&own) {
-        _ if !own.exists() => missing(&own).evidence(format!("so class {class} cannot be loaded")),
-        Err(error) => not_a_jar(&own, &error),
-        Ok(jar) => Problem::new(format!("class {class} is not in {}", own.display())).hint(
-            namesake(&jar, class).map_or("check --class, package included".into(), |name| {
-                format!("did you mean --class {name}?")
-            }),
-        ),
-    };
-    Some(Finding::error("main-class", problem.exit_code(CLASS_NOT_FOUND)))
 }
 
 /// The files of one class path entry. The JVM reads a final `*` as every jar in the folder.
@@ -75,40 +48,14 @@ pub fn expand(entry: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|end| end == "jar" || end == "JAR")).collect()
 }
 
-fn may_hold(path: &Path, entry: &str) -> bool {
-    if path.is_dir() {
-        return path.join(entry).exists();
-    }
-    let Ok(jar) = Jar::open(path) else { return false };
-    let is_entry = |name: &str| {
-        name.strip_suffix(entry)
-            .is_some_and(|at| at.is_empty() || at.starts_with("META-INF/versions/"))
-    };
-    let beside = |name| path.with_file_name("").join(name).exists();
-    !matches!(jar.find_name(|name| is_entry(name).then_some(())), Ok(None))
-        || jar
-            .attribute("Class-Path")
-            .ok()
-            .flatten()
-            .is_some_and(|at| at.split(' ').map(String::from).any(beside))
+pub fn missing(path: &Path) -> Problem {
+    const RULE: &str =
+        "the first word that is no option, and no option's value, names the job's file";
+    let hint = spark::checks::slip_in_path(&path.to_string_lossy());
+    Problem::new(format!("{} does not exist", path.display())).hint(hint.unwrap_or(RULE))
 }
 
-/// The jar's class of the same simple name, or else its `Main-Class`.
-fn namesake(jar: &Jar, class: &str) -> Option<String> {
-    let simple = class.trim().trim_end_matches(".class").rsplit(['.', '/']).next()?;
-    let found = jar.find_name(|name| {
-        let name = name.strip_suffix(".class")?;
-        name.rsplit('/').next()?.eq_ignore_ascii_case(simple).then(|| name.replace('/', "."))
-    });
-    found.ok()?.or_else(|| jar.attribute("Main-Class").ok()?).filter(|name| name != class)
-}
-
-fn missing(path: &Path) -> Problem {
-    Problem::new(format!("{} does not exist", path.display()))
-        .hint("the first word that is no option, and no option's value, names the job's file")
-}
-
-fn not_a_jar(path: &Path, error: &std::io::Error) -> Problem {
+pub fn not_a_jar(path: &Path, error: &std::io::Error) -> Problem {
     Problem::new(format!("cannot read {} as a jar: {error}", path.display()))
         .hint("name a whole jar, or a file that ends in .py or .R")
 }

@@ -2,6 +2,7 @@
 
 mod application;
 mod cache;
+mod checks;
 mod cluster;
 mod commands;
 mod dependencies;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use spark::args::{Arguments, Flag, Lead};
-use spark::checks::{self, Finding, Subject};
+use spark::checks::{self, Finding};
 use spark::handover::{self, Engine};
 use spark::sources::Sources;
 use spark::{DeployMode, Job, Master, Problem};
@@ -30,10 +30,9 @@ impl Submission {
         let sources = files::sources(&arguments, Some(&site.conf_dir()))?;
         let layered = sources.layer(&arguments);
         toolchain::check_pin(&site.spark, layered.setting(toolchain::PIN_KEY))?;
-        let job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)?;
-        let subject =
-            Subject { job: &job, arguments: &arguments, sources: &sources, disk: &LocalDisk };
-        let findings = checks::run(&subject);
+        let job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)
+            .map_err(|problem| checks::stray_word(&arguments, &LocalDisk).unwrap_or(problem))?;
+        let findings = crate::checks::given(&site, &job, &arguments, &sources, &layered);
         let mut submission = Self { site, arguments, sources, job, findings: Vec::new() };
         submission.add_findings(findings);
         let findings = application::inspect(&mut submission.job);

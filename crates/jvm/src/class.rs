@@ -1,5 +1,9 @@
 //! The constant pool of a class file (JVM specification, section 4.4).
 
+mod body;
+
+pub use body::{Body, Member, Method, Step};
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not a valid class file")]
 pub struct Malformed;
@@ -30,6 +34,9 @@ enum Constant<'a> {
     Literal(u16),
     Class(u16),
     Long(&'a [u8]),
+    /// A member's class and signature, a signature's name and type, or a call site's recipe and
+    /// signature.
+    Pair(u16, u16),
     Other,
 }
 
@@ -53,7 +60,8 @@ impl<'a> Pool<'a> {
                 8 => Constant::Literal(input.u16()?),
                 16 | 19 | 20 => input.take(2).map(|_| Constant::Other)?,
                 15 => input.take(3).map(|_| Constant::Other)?,
-                3 | 4 | 9..=12 | 17 | 18 => input.take(4).map(|_| Constant::Other)?,
+                9..=12 | 18 => Constant::Pair(input.u16()?, input.u16()?),
+                3 | 4 | 17 => input.take(4).map(|_| Constant::Other)?,
                 6 => input.take(8).map(|_| Constant::Other)?,
                 _ => return Err(Malformed),
             });

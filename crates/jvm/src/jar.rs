@@ -11,13 +11,28 @@ use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveWriter, ZipFil
 
 use crate::class::Class;
 
-const MANIFEST: &str = "META-INF/MANIFEST.MF";
+pub const MANIFEST: &str = "META-INF/MANIFEST.MF";
 /// The most that `read` unpacks. The JVM itself allows a manifest 16 MB.
 const ENTRY_LIMIT: u64 = 32 << 20;
 /// Room for an entry's name, extra field and comment, each at its longest.
 const BUFFER: usize = 3 << 16;
 
 pub struct Jar(ZipArchive<FileReader>);
+
+/// Where an entry's content is, so that reading it takes no second pass over the directory.
+#[derive(Clone, Copy)]
+pub struct Place(rawzip::ZipArchiveEntryWayfinder, CompressionMethod);
+
+impl Place {
+    fn of(record: &ZipFileHeaderRecord) -> Self {
+        Self(record.wayfinder(), record.compression_method())
+    }
+
+    /// As the directory states it.
+    pub fn size(&self) -> u64 {
+        self.0.uncompressed_size_hint()
+    }
+}
 
 impl Jar {
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
@@ -30,8 +45,12 @@ impl Jar {
     }
 
     pub fn for_each_name(&self, mut visit: impl FnMut(&str)) -> io::Result<()> {
-        self.scan(|name, _| {
-            visit(name);
+        self.for_each_entry(|name, _| visit(name))
+    }
+
+    pub fn for_each_entry(&self, mut visit: impl FnMut(&str, Place)) -> io::Result<()> {
+        self.scan(|name, record| {
+            visit(name, Place::of(record));
             Ok(ControlFlow::<()>::Continue(()))
         })?;
         Ok(())
@@ -80,9 +99,10 @@ impl Jar {
         let mut records = self.0.entries(&mut buffer);
         while let Some(record) = records.next_entry().map_err(invalid)? {
             let path = record.file_path();
-            if let ControlFlow::Break(found) =
-                visit(&String::from_utf8_lossy(path.as_bytes()), &record)?
-            {
+            // The strict reader is several times faster, and a fat jar has megabytes of names.
+            let name = str::from_utf8(path.as_bytes());
+            let name = name.map_or_else(|_| String::from_utf8_lossy(path.as_bytes()), Into::into);
+            if let ControlFlow::Break(found) = visit(&name, &record)? {
                 return Ok(Some(found));
             }
         }
@@ -90,8 +110,12 @@ impl Jar {
     }
 
     fn unpack(&self, record: &ZipFileHeaderRecord) -> io::Result<Vec<u8>> {
-        let entry = self.0.get_entry(record.wayfinder()).map_err(invalid)?;
-        let reader: Box<dyn Read> = match record.compression_method() {
+        self.read_at(Place::of(record))
+    }
+
+    pub fn read_at(&self, Place(wayfinder, method): Place) -> io::Result<Vec<u8>> {
+        let entry = self.0.get_entry(wayfinder).map_err(invalid)?;
+        let reader: Box<dyn Read> = match method {
             CompressionMethod::Store => Box::new(entry.reader()),
             CompressionMethod::Deflate => Box::new(DeflateDecoder::new(entry.reader())),
             other => return Err(invalid(format!("an entry is compressed with {other:?}"))),
@@ -135,7 +159,7 @@ pub fn is_signature(name: &str) -> bool {
     matches!(ending.as_deref(), Some("SF" | "RSA" | "DSA" | "EC"))
 }
 
-fn attribute(manifest: &[u8], name: &str) -> Option<String> {
+pub(crate) fn attribute(manifest: &[u8], name: &str) -> Option<String> {
     let text = crate::decode(manifest).0.replace("\r\n", "\n").replace("\n ", "");
     let mut main_section = text.lines().take_while(|line| !line.is_empty());
     main_section.find_map(|line| {

@@ -4,6 +4,7 @@ pub mod class;
 pub mod jar;
 pub mod properties;
 pub mod serial;
+pub mod signature;
 mod utf;
 
 use std::borrow::Cow;

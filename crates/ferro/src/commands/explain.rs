@@ -46,6 +46,9 @@ fn explain(words: &[String], as_json: bool) -> Result<ExitCode> {
     let goes_on = |submission: &Submission| engine == Engine::Native && !stopped(submission);
     let prepared =
         goes_on(&submission).then(|| dependencies::prepare(&mut submission, Purpose::Explain));
+    if goes_on(&submission) {
+        crate::checks::shipped(&mut submission);
+    }
     let planned = match goes_on(&submission) {
         true => plan(&mut submission)?,
         false => Vec::new(),

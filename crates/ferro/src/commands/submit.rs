@@ -53,6 +53,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
 
 fn submit(mut submission: Submission) -> Result<ExitCode> {
     dependencies::prepare(&mut submission, Purpose::Submit).keep();
+    crate::checks::shipped(&mut submission);
     submission.report_findings()?;
     if submission.job.deploy_mode == DeployMode::Client {
         yarn::share_with_client(&mut submission)?;

@@ -16,7 +16,7 @@ use crate::site::{Site, files};
 use crate::submission::Submission;
 use crate::toolchain::java::{self, Java};
 use crate::tuning::{self, Archive};
-use crate::{application, output, process, shim};
+use crate::{checks, output, process, shim};
 
 /// The program that ferro is about to become.
 pub struct Launch {
@@ -62,9 +62,9 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
         return Ok(Launch { program, words, env, java, archive });
     }
     let mut driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
-    let finding = application::check_main_class(job, &driver.class_path);
+    let findings = checks::driver(submission, &driver.class_path, &java);
     let archive = tuning::apply(&mut driver, site, &java, &job.conf)?;
-    submission.add_findings(finding);
+    submission.add_findings(findings);
     Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java, archive })
 }
 
@@ -77,14 +77,18 @@ impl Launch {
 }
 
 fn launcher(site: &Site) -> Result<Launcher<'_>> {
+    let module_options = module_options(&site.spark)?;
+    Ok(Launcher { spark: &site.spark, module_options, java_opts: java_opts(site)? })
+}
+
+pub fn java_opts(site: &Site) -> Result<Vec<Setting>> {
     let path = format!("{}/java-opts", site.conf_dir());
     let bytes = if Path::new(&path).is_file() { files::read(&path)? } else { Vec::new() };
     let origin = |line| Origin::File { path: path.as_str().into(), line };
     let text = jvm::decode(&bytes).0;
     let lines =
         (1..).zip(text.lines()).map(|(at, line)| Setting::new("java-opts", line, origin(at)));
-    let module_options = module_options(&site.spark)?;
-    Ok(Launcher { spark: &site.spark, module_options, java_opts: lines.collect() })
+    Ok(lines.collect())
 }
 
 /// The options that this Spark needs on a modular JVM, read from its launcher's own class.

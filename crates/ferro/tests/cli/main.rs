@@ -2,6 +2,7 @@
 
 mod context;
 
+mod checks;
 mod client;
 mod kubernetes;
 mod packages;

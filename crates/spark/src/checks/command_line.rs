@@ -2,7 +2,9 @@
 
 use super::{Finding, Subject};
 use crate::args::{FLAGS, Flag};
-use crate::{DeployMode, Origin, Problem, Redactor, Setting};
+use crate::{DeployMode, Master, Origin, Problem, Redactor, Setting};
+
+const RELATIVE_PATHS: &str = "correct the path; a relative one starts from the working directory";
 
 /// Spark's options after the application go to the application.
 pub(super) fn misplaced_options(Subject { job, arguments, .. }: &Subject) -> Vec<Finding> {
@@ -53,8 +55,7 @@ pub(super) fn split_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
     let (Some((flag, list)), Some(taken)) = (arguments.options.last(), &arguments.resource) else {
         return Vec::new();
     };
-    let is_program = |word: &String| [".jar", ".py", ".R"].iter().any(|end| word.ends_with(end));
-    let another = arguments.application_arguments.iter().any(is_program);
+    let another = arguments.application_arguments.iter().any(|word| is_program(word));
     if !(flag.takes_list() && list.ends_with(',') && (another || !is_program(taken))) {
         return Vec::new();
     }
@@ -63,6 +64,10 @@ pub(super) fn split_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
         Problem::new(format!("{name} ends in a comma, so {taken} became the application"))
             .hint(format!("leave out the space after the comma: {name} {list}{taken}"));
     vec![Finding::warning("split-list", problem)]
+}
+
+fn is_program(word: &str) -> bool {
+    [".jar", ".py", ".R"].iter().any(|end| word.ends_with(end))
 }
 
 /// People repeat a list to add to it, but only the last one counts.
@@ -145,11 +150,66 @@ pub(super) fn missing_files(Subject { job, disk, .. }: &Subject) -> Vec<Finding>
     let findings = lists.flat_map(|(flag, resources)| {
         let local = resources.iter().filter(|at| at.scheme() == "file" && !at.is_glob());
         let missing: Vec<_> = local.map(|at| at.path()).filter(|at| !disk.exists(at)).collect();
+        let hint = missing.iter().find_map(|path| super::slips::in_path(path));
         let problem =
             Problem::new(format!("a file in {} ({}) does not exist", flag.name(), flag.key()))
                 .all_evidence(&missing)
-                .hint("correct the path; a relative one starts from the working directory");
+                .hint(hint.unwrap_or(RELATIVE_PATHS));
         (!missing.is_empty()).then(|| Finding::warning("missing-file", problem))
     });
     findings.collect()
+}
+
+/// The shell turns `--jars lib/*.jar` into several words, and the second becomes the application.
+pub(super) fn expanded_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
+    let (Some((flag, first)), Some(taken)) = (arguments.options.last(), &arguments.resource) else {
+        return Vec::new();
+    };
+    let pattern = |word: &str| {
+        let path = std::path::Path::new(word);
+        Some(path.with_file_name("*").with_extension(path.extension()?).display().to_string())
+    };
+    let mut rest = arguments.application_arguments.iter();
+    // A sibling of the list's one entry, and then the job's real file.
+    let is_split = flag.takes_list()
+        && !first.contains(',')
+        && rest.find(|word| pattern(word) != pattern(first)).is_some_and(|word| is_program(word));
+    let Some(glob) =
+        pattern(first).filter(|glob| is_split && pattern(taken).as_ref() == Some(glob))
+    else {
+        return Vec::new();
+    };
+    let name = flag.name();
+    let problem =
+        Problem::new(format!("{name} took only {first}, so {taken} became the job's file"))
+            .hint(format!("separate the files with commas, or quote a pattern: {name} '{glob}'"));
+    vec![Finding::warning("split-list", problem)]
+}
+
+pub(super) fn ignored_options(subject @ Subject { job, .. }: &Subject) -> Vec<Finding> {
+    let finding = |setting: &Setting| {
+        let flag = FLAGS.iter().find(|spec| spec.key == Some(&setting.key))?.flag;
+        let on = format!("on a {} master", job.master.name());
+        let (place, hint) = match (flag, &job.master) {
+            (_, Master::Connect) => ("with --remote".into(), "set it on the Spark Connect server"),
+            (Flag::DriverCores, _) => {
+                ("in client mode".into(), "the driver may use every core here")
+            }
+            (Flag::Supervise, _) => (on, "it needs a standalone master and --deploy-mode cluster"),
+            (Flag::Queue, _) => (on, "only YARN has these queues"),
+            (_, Master::Local) => (
+                on,
+                "name a cluster with --master, or size the job with --driver-memory and local[N]",
+            ),
+            (Flag::TotalExecutorCores, _) => (on, "use --num-executors with --executor-cores"),
+            _ => (on, "use --total-executor-cores to size the job"),
+        };
+        let place = match flag {
+            Flag::Supervise if job.deploy_mode == DeployMode::Client => "in client mode".into(),
+            _ => place,
+        };
+        let problem = Problem::new(format!("{} has no effect {place}", flag.name()));
+        Some(Finding::warning("ignored-option", problem.evidence(subject.show(setting)).hint(hint)))
+    };
+    job.ignored.iter().filter_map(finding).collect()
 }

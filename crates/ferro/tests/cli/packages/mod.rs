@@ -2,7 +2,7 @@
 
 mod faults;
 mod ivy;
-mod real;
+pub mod real;
 mod remote;
 mod repository;
 mod rules;

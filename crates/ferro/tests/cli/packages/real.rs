@@ -5,7 +5,7 @@ use std::fs;
 use super::{Lab, paths};
 use crate::context::{Context, SPARK_3, SPARK_4, run};
 
-fn default_repository(context: &Context) -> String {
+pub fn default_repository(context: &Context) -> String {
     let jars =
         fs::read_dir(context.spark_home.join("jars")).unwrap().map(|jar| jar.unwrap().path());
     let jar = jars
@@ -17,7 +17,7 @@ fn default_repository(context: &Context) -> String {
 }
 
 /// What this machine needs to reach the outside.
-fn network() -> impl Iterator<Item = (String, String)> {
+pub fn network() -> impl Iterator<Item = (String, String)> {
     std::env::vars().filter(|(name, _)| {
         name.starts_with("SSL_CERT_") || name.to_lowercase().ends_with("_proxy")
     })
