@@ -116,15 +116,16 @@ fn likeliest_first(
     packages: &BTreeSet<String>,
 ) -> Vec<PathBuf> {
     let mut jars: Vec<_> = jars.collect();
+    jars.sort();
     jars.sort_by_cached_key(|jar| Reverse(packages.iter().map(|at| likeness(jar, at)).max()));
     jars
 }
 
-/// How many words of a package the jar's name has.
+/// How much of a package the jar's name has. Its first word counts double.
 fn likeness(jar: &Path, package: &str) -> usize {
     let name = jar.file_name().unwrap_or_default().to_string_lossy();
     let words = package.split('/').skip(1).filter(|word| word.len() > 2 && *word != "apache");
-    words.filter(|word| name.contains(word)).count()
+    words.map(|word| usize::from(name.contains(word)) + usize::from(name.starts_with(word))).sum()
 }
 
 /// Removes the packages that a jar or a folder has.

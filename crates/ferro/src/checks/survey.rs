@@ -25,7 +25,8 @@ impl Survey {
     /// `main` is spelled as `org/example/Job`.
     pub fn of(path: &Path, main: Option<&str>) -> io::Result<Self> {
         let jar = Jar::open(path)?;
-        let (mut packages, mut entries, mut last) = (HashSet::new(), BTreeMap::new(), None);
+        let (mut packages, mut entries, mut last) =
+            (HashSet::new(), BTreeMap::new(), None::<String>);
         let own = main.map(own_packages);
         jar.for_each_entry(|name, place| {
             let is_wanted = if name.ends_with(".class") {

@@ -188,7 +188,7 @@ pub(super) fn expanded_list(Subject { arguments, .. }: &Subject) -> Vec<Finding>
 
 pub(super) fn ignored_options(subject @ Subject { job, .. }: &Subject) -> Vec<Finding> {
     let finding = |setting: &Setting| {
-        let flag = FLAGS.iter().find(|spec| spec.key == Some(&setting.key))?.flag;
+        let flag = FLAGS.iter().find(|spec| spec.key == Some(setting.key.as_str()))?.flag;
         let on = format!("on a {} master", job.master.name());
         let (place, hint) = match (flag, &job.master) {
             (_, Master::Connect) => ("with --remote".into(), "set it on the Spark Connect server"),

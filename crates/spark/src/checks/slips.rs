@@ -110,7 +110,7 @@ pub(super) fn misnamed_files(Subject { spark, env, disk, .. }: &Subject) -> Vec<
     let defaults = ["spark-default.conf", "spark-defaults.conf.txt", "spark_defaults.conf"];
     let names = [
         ("spark-defaults.conf", &defaults[..]),
-        ("spark-env.sh", &["spark-env.sh.txt", "spark_env.sh"]),
+        ("spark-env.sh", &["spark-env.sh.txt", "spark_env.sh"][..]),
     ];
     let finding = |(right, wrong): (&str, &[&str])| {
         let found = wrong.iter().find(|name| exists(name) && !exists(right))?;
@@ -181,8 +181,8 @@ pub(super) fn in_value(Setting { key, value, origin, .. }: &Setting) -> Option<S
 
 /// Such characters may be meant inside a text, but hardly at its ends.
 fn pasted(value: &str) -> Option<Slip> {
-    let ends = value.chars().next().into_iter().chain(value.chars().next_back());
-    let invisible = ends.into_iter().find(|c| INVISIBLE.contains(c));
+    let mut ends = value.chars().next().into_iter().chain(value.chars().next_back());
+    let invisible = ends.find(|c| INVISIBLE.contains(c));
     let glued = value.split(INVISIBLE).skip(1).any(|rest| rest.starts_with("--"));
     let odd = invisible.or(value.chars().find(|c| glued && INVISIBLE.contains(c)));
     let odd = odd.or(value.chars().next().filter(|c| CURLY_QUOTES.contains(c)))?;
