@@ -15,11 +15,11 @@ type Slip = (String, &'static str);
 
 /// The word that was taken for the job's file, if it is plainly something else.
 pub fn stray_word(arguments: &Arguments, disk: &dyn Disk) -> Option<Problem> {
-    let word = arguments.resource.as_deref().filter(|word| !disk.exists(word))?;
+    let word =
+        arguments.resource.as_deref().filter(|word| !word.is_empty() && !disk.exists(word))?;
     // What follows may be a secret.
     let name = word.trim().split(['=', ' ', '\u{a0}']).next().unwrap_or_default();
     let (what, hint) = match word {
-        "" => ("an empty word".into(), "a quoted variable may be empty or unset".into()),
         _ if word.trim().is_empty() || word.starts_with(" -") => (
             "a word that starts with a space".into(),
             "remove the space after the backslash that ends a line".into(),
