@@ -51,8 +51,12 @@ pub fn expand(entry: &str) -> Vec<PathBuf> {
 pub fn missing(path: &Path) -> Problem {
     const RULE: &str =
         "the first word that is no option, and no option's value, names the job's file";
-    let hint = spark::checks::slip_in_path(&path.to_string_lossy());
-    Problem::new(format!("{} does not exist", path.display())).hint(hint.unwrap_or(RULE))
+    let path = path.to_string_lossy();
+    let hint = spark::checks::slip_in_path(&path);
+    // A setting that lacks its --conf is taken for the file, and its value may be a secret.
+    let setting = path.split_once('=').filter(|(start, _)| start.contains("/spark."));
+    Problem::new(format!("{} does not exist", setting.map_or(&*path, |(start, _)| start)))
+        .hint(hint.unwrap_or(RULE))
 }
 
 pub fn not_a_jar(path: &Path, error: &std::io::Error) -> Problem {

@@ -4,6 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::jar::attribute;
 
+/// Gives the digest in Base64.
+type Digest = fn(&[u8]) -> String;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     /// It signs this manifest, or there is no telling.
@@ -17,7 +20,7 @@ pub enum Verdict {
 /// Compares the digests in a `.SF` file with the manifest. The signature itself is not verified.
 pub fn judge(signature_file: &[u8], manifest: &[u8]) -> Verdict {
     let main = main_section(manifest);
-    let algorithms: [(&str, fn(&[u8]) -> String, Verdict); 5] = [
+    let algorithms: [(&str, Digest, Verdict); 5] = [
         ("SHA-512", digest::<sha2::Sha512>, Verdict::Refused),
         ("SHA-384", digest::<sha2::Sha384>, Verdict::Refused),
         ("SHA-256", digest::<sha2::Sha256>, Verdict::Refused),

@@ -130,9 +130,11 @@ fn faults_in_a_properties_file_come_with_their_line() {
             ),
         ];
         context.write("p.conf", format!("\u{feff}{}", lines.map(|(line, ..)| line).join("\r\n")));
+        // A line's number ends its evidence, with or without a bracket.
         let found = findings(&context, "--properties-file p.conf job.py");
+        let found: Vec<_> = found.iter().map(|at| at.replace("\"]", ")")).collect();
         for (number, (_, check, text)) in (1..).zip(lines) {
-            assert_has(&found, &format!("warning {check}"), &[&format!("p.conf:{number}"), text]);
+            assert_has(&found, &format!("warning {check}"), &[&format!("p.conf:{number})"), text]);
         }
         assert_eq!(found.len(), lines.len(), "{found:#?}");
     }
@@ -247,8 +249,7 @@ fn findings_show_no_secret() {
         "--properties-file p.conf -c spark.redaction.regex=pin spark.x.secret=hunter5",
     );
     assert!(found.len() >= 5, "{found:#?}");
-    let of_text: Vec<_> = found.iter().filter(|at| at.starts_with("warning")).collect();
-    assert!(of_text.iter().all(|at| !at.contains("hunter")), "{found:#?}");
+    assert!(found.iter().all(|at| !at.contains("hunter")), "{found:#?}");
 }
 
 #[test]

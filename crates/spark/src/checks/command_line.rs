@@ -208,8 +208,9 @@ pub(super) fn ignored_options(subject @ Subject { job, .. }: &Subject) -> Vec<Fi
             Flag::Supervise if job.deploy_mode == DeployMode::Client => "in client mode".into(),
             _ => place,
         };
+        let value = flag.spec().value.map(|_| subject.show(setting));
         let problem = Problem::new(format!("{} has no effect {place}", flag.name()));
-        Some(Finding::warning("ignored-option", problem.evidence(subject.show(setting)).hint(hint)))
+        Some(Finding::warning("ignored-option", problem.all_evidence(value).hint(hint)))
     };
     job.ignored.iter().filter_map(finding).collect()
 }

@@ -102,7 +102,9 @@ impl Reader {
         }
     }
 
-    pub fn finish(self) -> Known {
+    pub fn finish(mut self) -> Known {
+        // Spark 3.5 reads this one without declaring it.
+        self.known.kinds.insert("spark.default.parallelism".into(), Kind::Int);
         self.known
     }
 
