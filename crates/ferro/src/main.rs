@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod dependencies;
 mod globs;
+mod history;
 mod kubernetes;
 mod local;
 mod output;

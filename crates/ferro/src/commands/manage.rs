@@ -10,6 +10,7 @@ use spark::args::{Arguments, Flag};
 use spark::{Problem, Redactor};
 
 use crate::cluster::{self, Cluster, Context, LogOptions};
+use crate::history::settings::history_url;
 use crate::output;
 use crate::site::Site;
 
@@ -103,8 +104,11 @@ pub fn run(command: Command) -> Result<ExitCode> {
             })?;
         }
         Command::Status { json, app } => {
-            let (cluster, id) = app.connect()?;
-            let status = cluster.status(&id)?;
+            let mut context = app.place.context()?;
+            let app = context.resolve(app.app.trim())?;
+            let mut status = context.connect(app.manager)?.status(&app.id)?;
+            let history = history_url(&context.conf, &status);
+            status.details.extend(history.map(|url| ("history url".to_owned(), url)));
             output::answer(if json {
                 serde_json::to_string_pretty(&status)?
             } else {

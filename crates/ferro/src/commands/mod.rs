@@ -3,6 +3,7 @@
 mod cache;
 pub mod explain;
 mod front_end;
+mod history;
 mod manage;
 mod spark;
 mod submit;
@@ -32,6 +33,8 @@ enum Command {
     },
     #[command(flatten)]
     Manage(manage::Command),
+    /// List applications from their event logs, or show the stages of one, with advice
+    History(history::Options),
     /// Start the Python shell
     Pyspark(StockWords),
     /// Start the Scala shell
@@ -66,6 +69,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Submit(stock) => submit::run(FrontEnd::Submit, &stock.words),
         Command::Explain { json, stock } => explain::run(&stock.words, json),
         Command::Manage(command) => manage::run(command),
+        Command::History(options) => history::run(options),
         Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),

@@ -1,13 +1,17 @@
 //! How a job reaches object stores.
 
 use fetch::store::Access;
-use spark::{Env, Job};
+use spark::{Conf, Env, Job};
 
 use crate::yarn::configuration;
 
 /// Hadoop's settings as stock's JVM would see them: the site files, then `spark.hadoop.*`.
 pub fn access(job: &Job, env: &Env) -> anyhow::Result<Access> {
-    let site = configuration::load(env, &job.conf, None)?;
+    access_of(&job.conf, env)
+}
+
+pub fn access_of(conf: &Conf, env: &Env) -> anyhow::Result<Access> {
+    let site = configuration::load(env, conf, None)?;
     Ok(Access {
         settings: site
             .entries()

@@ -111,7 +111,11 @@ impl Cluster for Standalone {
 
     fn status(&self, id: &str) -> Result<AppStatus> {
         if is_application(id) {
-            return Ok(self.application(id)?);
+            let mut status = self.application(id)?;
+            // The master's page for an application links to its driver's UI.
+            let page = self.master_ui()?.join(&format!("app/?appId={id}"))?;
+            status.details.insert("ui url".to_owned(), page.into());
+            return Ok(status);
         }
         let mut id = id.to_owned();
         let reply = self.current(&mut id)?;

@@ -19,6 +19,7 @@ mod staging;
 mod submit;
 mod wait;
 
+pub use self::connection::Storage;
 pub use self::explain::explain;
 pub use self::handover::needs_stock;
 pub use self::hdfs::Hdfs;

@@ -4,6 +4,7 @@ mod context;
 
 mod checks;
 mod client;
+mod history;
 mod kubernetes;
 mod packages;
 mod shells;

@@ -4,6 +4,7 @@
 
 mod aws_credentials;
 mod azure;
+mod browse;
 mod google;
 mod pattern;
 mod s3;
@@ -22,6 +23,7 @@ use tokio::runtime::Runtime;
 use crate::error::root_cause;
 use crate::http::CONNECT_TIMEOUT;
 use crate::{Error, Fault, install_crypto};
+pub use browse::Object;
 
 /// Hadoop's own limit. It also covers sending one part on a slow line.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(200);

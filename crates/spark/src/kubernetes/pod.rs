@@ -53,12 +53,22 @@ pub struct Named {
 pub struct Container {
     pub name: String,
     pub env: Vec<Named>,
+    pub ports: Vec<Port>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    pub name: String,
+    pub container_port: u16,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
     pub start_time: Option<Timestamp>,
     pub conditions: Vec<Condition>,
     pub init_container_statuses: Vec<ContainerStatus>,
@@ -249,6 +259,7 @@ impl Pod {
             ("application id", self.label(APP_ID_LABEL).unwrap_or_default()),
             ("node", &self.spec.node_name),
             ("service account", &self.spec.service_account_name),
+            ("ui url", &self.ui_url().filter(|_| state == State::Running).unwrap_or_default()),
         ];
         AppStatus {
             id: self.submission_id(),
@@ -281,6 +292,14 @@ impl Pod {
         AppStatus { state: State::Killed, reason: Some(self.deletion()), ..status }
     }
 
+    /// Where the driver's UI is, for those who can reach the cluster's network.
+    fn ui_url(&self) -> Option<String> {
+        let mut ports = self.spec.containers.iter().flat_map(|container| &container.ports);
+        let port = ports.find(|port| port.name == "spark-ui")?.container_port;
+        let address = std::net::SocketAddr::new(self.status.pod_ip.parse().ok()?, port);
+        Some(format!("http://{address}"))
+    }
+
     fn deletion(&self) -> String {
         let cause = self.condition("DisruptionTarget", "True").and_then(Cause::describe);
         cause.unwrap_or_else(|| "its pod was deleted".to_owned())
@@ -306,6 +325,18 @@ mod tests {
         let exit = json!({"exitCode": main, "finishedAt": "2026-01-01T00:00:10Z"});
         let statuses = json!([{"name": "main", "state": {"terminated": exit}}, {"name": "proxy", "state": proxy}]);
         json!({"phase": phase, "containerStatuses": statuses})
+    }
+
+    #[test]
+    fn only_a_running_driver_has_a_ui() {
+        let url = |phase: &str| {
+            let ports = json!([{"name": "spark-ui", "containerPort": 4040}]);
+            let spec = json!({"containers": [{"ports": ports}]});
+            let pod = json!({"spec": spec, "status": {"phase": phase, "podIP": "fd00::7"}});
+            serde_json::from_value::<Pod>(pod).unwrap().app_status().details.remove("ui url")
+        };
+        assert_eq!(url("Running").as_deref(), Some("http://[fd00::7]:4040"));
+        assert_eq!(url("Succeeded"), None);
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod remote;
 mod repository;
 mod rules;
 mod sources;
-mod stores;
+pub mod stores;
 
 use std::process::Command;
 

@@ -1,7 +1,7 @@
 //! Submits that read from and write to the real servers of `lab/store`.
 
 #[path = "../../../../fetch/tests/fetch/lab.rs"]
-mod servers;
+pub mod servers;
 
 use std::fs;
 use std::process::Command;

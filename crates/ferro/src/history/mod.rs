@@ -1,0 +1,8 @@
+//! Finds, opens and shows event logs. The `events` crate sums them.
+
+pub mod file_system;
+pub mod logs;
+pub mod report;
+pub mod server;
+pub mod settings;
+mod web_hdfs;
