@@ -156,7 +156,9 @@ fn snappy_block(raw: &mut dyn Read) -> io::Result<Vec<u8>> {
 
 /// compress-lzf's `LZFOutputStream`.
 fn lzf_block(raw: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let [b'Z', b'V', kind @ (0 | 1), high, low] = array(raw)? else { return Err(damaged("lzf")) };
+    let [b'Z', b'V', kind @ (0 | 1), high, low] = array::<5>(raw)? else {
+        return Err(damaged("lzf"));
+    };
     let stored = u16::from_be_bytes([high, low]).into();
     if kind == 0 {
         return bytes(raw, stored, "lzf");

@@ -56,7 +56,7 @@ impl Request {
             // A submit to Kubernetes writes its factor down, which is 0.4 for Python and R.
             let shared = get("spark.kubernetes.memoryOverheadFactor").filter(|_| on_kubernetes);
             let factor =
-                get(&key("memoryOverheadFactor")).or(shared).and_then(|it| it.parse().ok());
+                get(&key("memoryOverheadFactor")).or(shared).and_then(|it| it.parse::<f64>().ok());
             let share =
                 (((heap >> 20) as f64 * factor.unwrap_or(0.1)) as i64).saturating_mul(1 << 20);
             let least = size(&key("minMemoryOverhead"), Unit::MIB).unwrap_or(LEAST_OVERHEAD);
