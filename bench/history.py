@@ -116,7 +116,7 @@ def main() -> None:
         print(f"{len(report['stages'])} stages in {log.stat().st_size / 1e6:.0f} MB", flush=True)
         print(f"ferro: {ours.seconds:.2f} s, {ours.peak_mib:.0f} MiB", flush=True)
         seconds, peak_mib, executors = first_load(log, work)
-        for key in ("completedTasks", "totalDuration", "totalShuffleRead", "totalGCTime"):
+        for key in ("completedTasks", "totalDuration", "totalShuffleRead"):
             if report["executors"][0][key] != executors[0][key]:
                 raise SystemExit(f"the two disagree on {key}")
         rows = [

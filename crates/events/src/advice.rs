@@ -203,7 +203,7 @@ mod tests {
         for id in 1..=4 {
             let mut executor =
                 Executor { id: id.to_string(), total_cores: 1, ..Default::default() };
-            executor.total_duration = 8 * MINUTE;
+            executor.task_time = 8 * MINUTE;
             executor.peak_memory_metrics.heap = 6 * GIB;
             application.executors.push(executor);
         }
@@ -256,9 +256,7 @@ mod tests {
         draws("memory=3g with spark.executor.memoryOverhead=819m", |it| {
             it.executors.iter_mut().for_each(|it| it.peak_memory_metrics.heap = 2 * GIB);
         });
-        draws("cut them to 1,", |it| {
-            it.executors.iter_mut().for_each(|it| it.total_duration = MINUTE)
-        });
+        draws("cut them to 1,", |it| it.executors.iter_mut().for_each(|it| it.task_time = MINUTE));
         draws("about 1000 would do", |it| {
             it.stages[0].num_complete_tasks = 50_000;
             it.stages[0].task_duration = Some(Spread { median: 20, max: 90 });

@@ -108,6 +108,8 @@ pub struct Executor {
     pub total_tasks: u64,
     pub completed_tasks: u64,
     pub failed_tasks: u64,
+    pub task_time: i64,
+    /// The same, but for the driver the application's own time. Its GC time is likewise the JVM's.
     pub total_duration: i64,
     #[serde(rename = "totalGCTime")]
     pub total_gc_time: i64,
@@ -178,6 +180,7 @@ numbers! {
     jvm_resident = "ProcessTreeJVMRSSMemory",
     python_resident = "ProcessTreePythonRSSMemory",
     other_resident = "ProcessTreeOtherRSSMemory",
+    gc_time = "TotalGCTime",
 }
 
 impl Application {
@@ -197,7 +200,7 @@ impl Application {
             (end as f64 - it.add_time_epoch as f64) * f64::from(it.total_cores)
         };
         let held: f64 = self.executors.iter().map(held).sum();
-        let busy: f64 = self.executors.iter().map(|it| it.total_duration as f64).sum();
+        let busy: f64 = self.executors.iter().map(|it| it.task_time as f64).sum();
         (held > 0.0).then(|| (busy * self.requested.task_cores as f64 / held).min(1.0))
     }
 }

@@ -93,6 +93,15 @@ impl Sums {
         application.jobs = self.jobs.into_values().collect();
         application.executors = self.executors.into_values().collect();
         application.executors.sort_by_key(|executor| executor.id.parse::<u64>().ok());
+        // As Spark's `AppStatusStore` answers.
+        let elapsed = application.elapsed();
+        for executor in &mut application.executors {
+            let (is_driver, peaks) = (executor.id == "driver", executor.peak_memory_metrics);
+            executor.total_duration = if is_driver { elapsed } else { executor.task_time };
+            if is_driver && peaks.heap > 0 {
+                executor.total_gc_time = peaks.gc_time;
+            }
+        }
         application.task_errors = self.task_errors.into_values().collect();
         application.task_errors.sort_by_key(|error| std::cmp::Reverse(error.count));
         application
@@ -240,7 +249,7 @@ impl Sums {
             let add = |sum: &mut i64, amount: i64| *sum = sum.saturating_add(amount);
             executor.completed_tasks += completed;
             executor.failed_tasks += failed;
-            add(&mut executor.total_duration, duration);
+            add(&mut executor.task_time, duration);
             executor.peak_memory_metrics.raise(&peaks.unwrap_or_default());
             if !is_repeat {
                 add(&mut executor.total_gc_time, metrics.jvm_gc_time);
