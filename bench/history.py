@@ -82,7 +82,7 @@ def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
     serve: harness.Command = [harness.ferro(), "history", "--serve", "--port", str(port), log]
     with subprocess.Popen(serve, env=env, stderr=subprocess.DEVNULL) as server:
         try:
-            applications = []
+            applications: list[Any] = []
             while not applications:
                 if server.poll() is not None:
                     raise SystemExit("the History Server did not start")
