@@ -116,7 +116,9 @@ impl<'de> Visitor<'de> for Text {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(Redactor::urls(&String::from_utf8_lossy(bytes)).into_owned()))
+        // By line, so that one URL does not put a whole stack trace through the slow patterns.
+        let text = String::from_utf8_lossy(bytes);
+        Ok(Self(text.split_inclusive('\n').map(Redactor::urls).collect()))
     }
 }
 
