@@ -72,7 +72,12 @@ impl Jar {
 
     /// An attribute of the manifest's main section.
     pub fn attribute(&self, name: &str) -> io::Result<Option<String>> {
-        Ok(self.read(MANIFEST)?.and_then(|manifest| attribute(&manifest, name)))
+        // The JVM finds the manifest under any letter case.
+        let manifest = self.scan(|entry, record| match entry.eq_ignore_ascii_case(MANIFEST) {
+            true => self.unpack(record).map(ControlFlow::Break),
+            false => Ok(ControlFlow::Continue(())),
+        })?;
+        Ok(manifest.and_then(|manifest| attribute(&manifest, name)))
     }
 
     /// Writes a jar of the entries that `keep` accepts, uncompressed.

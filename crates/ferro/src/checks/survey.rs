@@ -79,7 +79,9 @@ impl Survey {
 }
 
 pub fn links_jars(jar: &Jar, path: &Path) -> bool {
-    let is_beside = |name: &str| name.contains(':') || path.with_file_name("").join(name).exists();
+    // The entries are URLs. One that is not a plain path is taken on trust.
+    let is_beside =
+        |name: &str| name.contains([':', '%']) || path.with_file_name("").join(name).exists();
     jar.attribute("Class-Path").ok().flatten().is_some_and(|names| names.split(' ').any(is_beside))
 }
 

@@ -8,7 +8,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
-use spark::standalone::{Reply, Request, TOKEN_FILE_KEY, TOKEN_KEY};
+use spark::standalone::{Reply, Request, TOKEN_FILE_KEY};
 use spark::{Conf, Problem};
 use url::Url;
 
@@ -173,14 +173,9 @@ fn ascii(json: &str) -> String {
 }
 
 fn token(conf: &Conf) -> Result<Option<String>, Problem> {
-    let (setting, text) = match (conf.setting(TOKEN_KEY), conf.setting(TOKEN_FILE_KEY)) {
-        (Some(token), _) => (token, token.value.clone()),
-        (None, Some(file)) => {
-            let bytes = files::read(file.value.trim()).map_err(|problem| problem.evidence(file))?;
-            (file, jvm::decode(&bytes).0.into_owned())
-        }
-        (None, None) => return Ok(None),
-    };
+    let Some(setting) = conf.setting(TOKEN_FILE_KEY) else { return Ok(None) };
+    let bytes = files::read(setting.value.trim()).map_err(|problem| problem.evidence(setting))?;
+    let text = jvm::decode(&bytes).0;
     let token = text.trim().trim_start_matches("Bearer ").trim();
     if token.is_empty() || token.contains(' ') || HeaderValue::from_str(token).is_err() {
         return Err(Problem::new("the token is empty, or more than one word").evidence(setting));

@@ -148,6 +148,18 @@ fn an_unknown_class_exits_101_and_names_the_likely_one() {
 }
 
 #[test]
+fn a_manifest_is_read_as_the_jvm_reads_it() {
+    let context = Context::new().with_app();
+    context.write("my lib.jar", std::fs::read(context.path("app.jar")).unwrap());
+    context.write("META-INF/MANIFEST.MF", "Main-Class: demo.P\nClass-Path: my%20lib.jar\n");
+    context.write("meta-inf/manifest.mf", "Main-Class: demo.P\n");
+    run(context.command("jar").args(["cfM", "links.jar", "META-INF"])).succeeded();
+    run(context.command("jar").args(["cfM", "lower.jar", "meta-inf"])).succeeded();
+    context.run("explain links.jar").succeeded();
+    context.run("explain --jars app.jar lower.jar").succeeded().prints("demo.P");
+}
+
+#[test]
 fn explain_gives_each_origin() {
     let context = Context::new().with_app();
     context.write("conf/spark-defaults.conf", "\nspark.x.a 1");

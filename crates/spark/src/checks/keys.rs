@@ -25,7 +25,7 @@ const UNDECLARED: &[&str] = &[
     "spark.ferro.standalone.maxRestarts",
     "spark.ferro.standalone.sendEnv",
     "spark.ferro.standalone.startWait",
-    "spark.ferro.standalone.token",
+    "spark.ferro.history.url",
     "spark.ferro.standalone.tokenFile",
     "spark.ferro.startTimeout",
     "spark.ferro.tuning",

@@ -42,7 +42,10 @@ fn is_credential(name: &str, value: &str, redactor: &Redactor) -> bool {
             .is_some_and(|(key, _)| !key.contains('/') && redactor.is_secret(&format!(";{key}")))
     };
     let by_name = redactor.is_secret(name)
-        || LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last_word));
+        || LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last_word))
+        || name
+            .split('_')
+            .any(|word| matches!(&*word.to_uppercase(), "PASS" | "SSHPASS" | "PGPASS"));
     let by_value = || {
         Redactor::urls(value) != value
             || value.contains("PRIVATE KEY-----")
@@ -60,7 +63,7 @@ mod tests {
     use super::*;
     use crate::Origin;
 
-    const SECRETS: [(&str, &str); 8] = [
+    const SECRETS: [(&str, &str); 10] = [
         ("AIRFLOW__CORE__FERNET_KEY", "x"),
         ("AWS_SECRET_ACCESS_KEY", "x"),
         ("CONN", r#"{"login": "me", "password": "x"}"#),
@@ -69,6 +72,8 @@ mod tests {
         ("GH_TOKEN", "x"),
         ("MYSQL_PWD", "x"),
         ("OPTS", "-Da=1 -Ddb.password=x"),
+        ("PG_PASS_PROD", "x"),
+        ("SSHPASS", "x"),
     ];
     const PLAIN: [(&str, &str); 4] = [
         ("OLDPWD", "/home/me"),

@@ -18,7 +18,7 @@ use crate::{Conf, Job, Master, Problem, Result, Setting};
 
 pub const REST_KEY: &str = "spark.master.rest.enabled";
 pub const UI_PORT_KEY: &str = "spark.master.ui.port";
-pub const TOKEN_KEY: &str = "spark.ferro.standalone.token";
+/// There is no key for the token itself: settings go to the driver.
 pub const TOKEN_FILE_KEY: &str = "spark.ferro.standalone.tokenFile";
 pub const MAX_RESTARTS_KEY: &str = "spark.ferro.standalone.maxRestarts";
 pub const LEADER_TIMEOUT_KEY: &str = "spark.ferro.standalone.leaderTimeout";
@@ -106,7 +106,7 @@ pub fn secures_rpc(conf: &Conf) -> Option<&Setting> {
 }
 
 pub fn needs_stock(job: &Job) -> Option<String> {
-    let has_token = [TOKEN_KEY, TOKEN_FILE_KEY].iter().any(|key| job.conf.get(key).is_some());
+    let has_token = job.conf.get(TOKEN_FILE_KEY).is_some();
     let may_use_rpc = match protocols(job).ok()? {
         [Protocol::Rpc] => true,
         // Stock falls back to RPC, but has no way to send a token.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::environment::{self, Variables};
-use super::{ASK_TIMEOUT_KEY, Protocol, TOKEN_KEY};
+use super::{ASK_TIMEOUT_KEY, Protocol};
 use crate::args::Flag;
 use crate::checks::Finding;
 use crate::units::{self, Unit};
@@ -61,7 +61,6 @@ impl Plan {
         launch::driver_options(job)?;
         let heap = launch::heap_bytes(job, &Env::default())?;
         let mut conf = job.driver_conf(disk);
-        conf.remove(TOKEN_KEY);
         conf.set_if_missing(SUBMIT_TIME_KEY, now.to_string(), Origin::Default);
         respell_amounts(&mut conf, heap)?;
         let demand = Demand {
@@ -199,12 +198,6 @@ mod tests {
     fn a_bare_driver_memory_counts_in_mib_on_both_protocols() {
         let plan = plan("--driver-memory 2048 a.jar", "").unwrap();
         assert_eq!((plan.demand.mib, plan.conf.get("spark.driver.memory")), (2048, Some("2g")));
-    }
-
-    #[test]
-    fn the_token_is_not_among_the_settings() {
-        let plan = plan("a.jar", "spark.ferro.standalone.token hunter2").unwrap();
-        assert!(!format!("{}{:?}", plan.rest_body(""), plan.java_options()).contains("hunter2"));
     }
 
     #[test]

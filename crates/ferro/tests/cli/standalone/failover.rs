@@ -20,7 +20,8 @@ fn each_job_runs_once_when_the_leader_dies() {
     let lab = Lab::up(SPARK_4, &format!("--ha --conf {filter} --conf {key}"));
     let rest = "@CLUSTER --master @REST -c spark.master.rest.enabled=true";
     lab.run(&format!("{rest} job.jar echo")).exited(1).says("wants a token");
-    let wrong = format!("{rest} -c spark.ferro.standalone.token={TOKEN}x job.jar echo");
+    lab.context.write("wrong", format!("{TOKEN}x"));
+    let wrong = format!("{rest} -c spark.ferro.standalone.tokenFile=wrong job.jar echo");
     lab.run(&wrong).exited(1).says("refused the token").lacks(TOKEN);
     lab.context.write("token", format!("\u{feff}{TOKEN}\r\n"));
     let rest = format!("{rest} -c spark.ferro.standalone.tokenFile=token");
