@@ -8,6 +8,7 @@ use spark::args::{Arguments, Flag};
 use spark::{Conf, Env, Installation, Origin, Problem};
 
 use crate::site::{self, Site, files};
+use crate::submission::Submission;
 use crate::submits::Submits;
 use crate::{cache, kubernetes, yarn};
 
@@ -21,6 +22,11 @@ pub trait Cluster {
     /// Shows progress until the application ends. `conclude` turns the result into an exit code.
     fn wait(&self, id: &str) -> Result<AppStatus>;
     fn kill(&self, id: &str) -> Result<()>;
+
+    /// What the cluster itself says beyond `AppStatus::reason`, for `ferro why`.
+    fn account(&self, _id: &str) -> Result<String> {
+        Ok(String::new())
+    }
 
     /// Stock's `--status`, in stock's words.
     fn stock_status(&self, _id: &str) -> Result<()> {
@@ -75,6 +81,10 @@ impl Context {
     pub fn of_site(site: &Site, arguments: &Arguments) -> Result<Self> {
         let context = Self::new(arguments, Some(&site.conf_dir()), &site.env)?;
         Ok(Self { spark: Some(site.spark.clone()), ..context })
+    }
+
+    pub fn of_submission(Submission { site, job, .. }: &Submission) -> Self {
+        Self { conf: job.conf.clone(), env: site.env.clone(), spark: Some(site.spark.clone()) }
     }
 
     fn new(arguments: &Arguments, conf_dir: Option<&str>, env: &Env) -> Result<Self> {
@@ -166,9 +176,17 @@ pub fn remember(env: &Env, app: &AppRef) {
     let _ = Submits::new(cache::open(env).root()).add(app);
 }
 
+/// An application that ended badly. `why::explain_failure` makes the user's error of it.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub struct Failure {
+    pub status: Box<AppStatus>,
+    pub problem: Box<Problem>,
+}
+
 /// Fails unless the application succeeded, with the driver's own exit code where that is known.
 /// The wording avoids "exit code:", which Airflow looks for.
-pub fn conclude(status: &AppStatus) -> Result<(), Problem> {
+pub fn conclude(status: &AppStatus) -> Result<(), Failure> {
     let code = status.command_exit_code();
     if code == 0 {
         return Ok(());
@@ -178,9 +196,10 @@ pub fn conclude(status: &AppStatus) -> Result<(), Problem> {
     let problem = Problem::new(format!("{} {ending}", status.id))
         .all_evidence(exit.iter().chain(&status.reason))
         .exit_code(code);
-    Err(if ending == "failed" {
+    let problem = if ending == "failed" {
         problem.hint(format!("read its log with `ferro logs {}`", status.id))
     } else {
         problem
-    })
+    };
+    Err(Failure { status: status.clone().into(), problem: problem.into() })
 }

@@ -20,6 +20,7 @@ mod submission;
 mod submits;
 mod toolchain;
 mod tuning;
+mod why;
 mod yarn;
 
 use std::process::ExitCode;

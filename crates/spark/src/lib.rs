@@ -4,6 +4,7 @@ pub mod app;
 pub mod args;
 pub mod checks;
 mod conf;
+pub mod diagnosis;
 mod env;
 pub mod handover;
 mod installation;

@@ -11,8 +11,8 @@ use spark::{Problem, Redactor};
 
 use crate::cluster::{self, Cluster, Context, LogOptions};
 use crate::history::settings::history_url;
-use crate::output;
 use crate::site::Site;
+use crate::{output, why};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -56,7 +56,7 @@ pub struct App {
     place: Place,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Place {
     /// The cluster, as for `ferro submit`
     #[arg(long, value_name = "URL")]
@@ -73,7 +73,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn context(self) -> Result<Context> {
+    pub fn context(self) -> Result<Context> {
         let namespace =
             self.namespace.map(|name| format!("{}={name}", spark::kubernetes::NAMESPACE));
         let mut options =
@@ -125,8 +125,10 @@ pub fn run(command: Command) -> Result<ExitCode> {
             }
         }
         Command::Wait(app) => {
+            let place = app.place.clone();
             let (cluster, id) = app.connect()?;
-            cluster::conclude(&cluster.wait(&id)?)?;
+            cluster::conclude(&cluster.wait(&id)?)
+                .map_err(|failure| why::explain_failure(failure.into(), || place.context(), None))?;
         }
         Command::Kill(app) => {
             let (cluster, id) = app.connect()?;

@@ -8,6 +8,7 @@ mod manage;
 mod spark;
 mod submit;
 mod version;
+mod why;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,8 @@ enum Command {
     Manage(manage::Command),
     /// List applications from their event logs, or show the stages of one, with advice
     History(history::Options),
+    /// Say why an application failed or is stuck, and what to change
+    Why(why::Command),
     /// Start the Python shell
     Pyspark(StockWords),
     /// Start the Scala shell
@@ -70,6 +73,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Explain { json, stock } => explain::run(&stock.words, json),
         Command::Manage(command) => manage::run(command),
         Command::History(options) => history::run(options),
+        Command::Why(command) => why::run(command),
         Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),

@@ -9,10 +9,11 @@ use spark::{DeployMode, Master, Problem};
 
 use super::front_end::FrontEnd;
 use super::{explain, manage, version};
+use crate::cluster::Context;
 use crate::dependencies::{self, Purpose};
 use crate::site::Site;
 use crate::submission::Submission;
-use crate::{kubernetes, local, output, standalone, stock, yarn};
+use crate::{kubernetes, local, output, standalone, stock, why, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over =
@@ -63,7 +64,8 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
     if submission.is_verbose() {
         output::line(explain::settings(&submission).text);
     }
-    match &submission.job.master {
+    let (context, conf) = (Context::of_submission(&submission), submission.job.conf.clone());
+    let outcome = match &submission.job.master {
         Master::Kubernetes(_) => kubernetes::run(submission),
 
         Master::Yarn => yarn::run(submission),
@@ -71,7 +73,8 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
         Master::Standalone(_) | Master::Mesos(_) => standalone::run(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
-    }
+    };
+    outcome.map_err(|error| why::explain_failure(error, || Ok(context), Some(&conf)))
 }
 
 fn help(front_end: FrontEnd, arguments: &Arguments) -> Result<ExitCode> {

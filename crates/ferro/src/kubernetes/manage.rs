@@ -196,6 +196,11 @@ impl Cluster for Kubernetes {
         self.runtime.block_on(async { self.delete(&self.driver(id).await?).await })
     }
 
+    fn account(&self, id: &str) -> Result<String> {
+        let (namespace, name) = split(id, self.namespace()?)?;
+        Ok(self.runtime.block_on(super::account::of(&self.client, namespace, name)))
+    }
+
     fn stock_status(&self, id: &str) -> Result<()> {
         output::line(format_args!(
             "Submitting a request for the status of submission {id} in {}.",

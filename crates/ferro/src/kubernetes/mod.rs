@@ -3,6 +3,7 @@
 //! `prepare` and `Submit` are the submit itself, fit for a server to call. `command`, `manage` and
 //! `display` are what a terminal adds: printing, signals and exit codes.
 
+mod account;
 mod checks;
 mod client;
 mod command;

@@ -37,6 +37,10 @@ pub struct LogChoice {
 }
 
 impl LogChoice {
+    pub fn of_attempt(number: i32) -> Self {
+        Self { attempt: Some(number), ..Self::default() }
+    }
+
     pub fn check(&self, app: &str) -> Result<()> {
         let is_elsewhere = Manager::of_id(app).is_some_and(|it| it != Manager::Yarn);
         anyhow::ensure!(

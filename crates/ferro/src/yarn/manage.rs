@@ -121,6 +121,10 @@ impl Cluster for Yarn {
             .map_err(advise)
     }
 
+    fn account(&self, id: &str) -> Result<String> {
+        Ok(self.run(self.report(id))?.diagnostics)
+    }
+
     fn wait(&self, id: &str) -> Result<AppStatus> {
         // A site's start timeout is for submits. Waiting kills nothing.
         let options = Options::new(&self.conf)?.without_start_timeout();
