@@ -127,8 +127,9 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Wait(app) => {
             let place = app.place.clone();
             let (cluster, id) = app.connect()?;
-            cluster::conclude(&cluster.wait(&id)?)
-                .map_err(|failure| why::explain_failure(failure.into(), || place.context(), None))?;
+            cluster::conclude(&cluster.wait(&id)?).map_err(|failure| {
+                why::explain_failure(failure.into(), || place.context(), None)
+            })?;
         }
         Command::Kill(app) => {
             let (cluster, id) = app.connect()?;

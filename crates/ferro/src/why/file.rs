@@ -43,8 +43,13 @@ fn scan(source: Box<dyn Read>, scanner: &mut Scanner) -> io::Result<()> {
     }
     let encoding = match start[..] {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(encoding_rs::UTF_16LE),
-        [b'P', b'K', 3, 4] | [0x28, 0xb5, 0x2f, 0xfd] | [0xfd, b'7', b'z', b'X'] | [b'B', b'Z', b'h', _] => {
-            return Err(io::Error::other("it is compressed, and not by gzip; pipe its text to `ferro why -`"));
+        [b'P', b'K', 3, 4]
+        | [0x28, 0xb5, 0x2f, 0xfd]
+        | [0xfd, b'7', b'z', b'X']
+        | [b'B', b'Z', b'h', _] => {
+            return Err(io::Error::other(
+                "it is compressed, and not by gzip; pipe its text to `ferro why -`",
+            ));
         }
         _ => None,
     };

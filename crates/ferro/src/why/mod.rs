@@ -85,7 +85,9 @@ fn within_time(
     });
     match done.recv_timeout(limit) {
         Ok(outcome) => outcome?,
-        Err(_) => inquiry.note(format!("the logs took over {limit:?} to read; `ferro why` waits longer")),
+        Err(_) => {
+            inquiry.note(format!("the logs took over {limit:?} to read; `ferro why` waits longer"))
+        }
     }
     Ok(Some(inquiry.diagnose(&Case { status: Some(status), conf, spark: spark.as_ref() })))
 }

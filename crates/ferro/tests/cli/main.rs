@@ -11,4 +11,5 @@ mod shells;
 mod standalone;
 mod toolchain;
 mod tuning;
+mod why;
 mod yarn;

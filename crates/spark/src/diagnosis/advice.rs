@@ -1,9 +1,9 @@
 //! Advice that takes a name or a number from the evidence.
 
+use super::Case;
 use super::facts::Facts;
 use super::quote::pattern;
 use super::scan::Role;
-use super::Case;
 
 /// A rule's line, without its secrets, and what else is known.
 pub struct Clue<'a> {
@@ -57,15 +57,31 @@ pub fn quota(clue: &Clue) -> (String, String) {
 
 pub fn unschedulable(clue: &Clue) -> (String, String) {
     const REASONS: [(&str, &str, &str); 5] = [
-        ("Insufficient cpu", "has the cores", "lower spark.kubernetes.{side}.request.cores, or add nodes"),
-        ("Insufficient memory", "has the memory", "lower --{side}-memory or its overhead, or add nodes"),
-        ("Insufficient ", "has the resources", "lower spark.{side}.resource.*.amount, or add nodes"),
+        (
+            "Insufficient cpu",
+            "has the cores",
+            "lower spark.kubernetes.{side}.request.cores, or add nodes",
+        ),
+        (
+            "Insufficient memory",
+            "has the memory",
+            "lower --{side}-memory or its overhead, or add nodes",
+        ),
+        (
+            "Insufficient ",
+            "has the resources",
+            "lower spark.{side}.resource.*.amount, or add nodes",
+        ),
         (
             "node affinity/selector",
             "has the labels",
             "compare spark.kubernetes.node.selector.* with `kubectl get nodes --show-labels`",
         ),
-        ("taint", "is free of taints", "add a toleration in spark.kubernetes.{side}.podTemplateFile"),
+        (
+            "taint",
+            "is free of taints",
+            "add a toleration in spark.kubernetes.{side}.podTemplateFile",
+        ),
     ];
     let reason = REASONS.iter().find(|(words, ..)| clue.text.contains(words));
     let (_, lack, fix) = reason.unwrap_or(&("", "is open", "see `kubectl describe nodes`"));
@@ -74,7 +90,8 @@ pub fn unschedulable(clue: &Clue) -> (String, String) {
 
 pub fn accepted(clue: &Clue) -> (String, String) {
     let problem = crate::yarn::waiting::explain(clue.text);
-    let (cause, fix) = problem.map(|it| (it.message, it.hint)).unwrap_or(("its queue is full".into(), None));
+    let (cause, fix) =
+        problem.map(|it| (it.message, it.hint)).unwrap_or(("its queue is full".into(), None));
     (format!("the job is stuck in ACCEPTED: {cause}"), fix.unwrap_or_default())
 }
 
@@ -82,7 +99,8 @@ pub fn rbac(clue: &Clue) -> (String, String) {
     let user = clue.find(r#"forbidden: User \\?"([^"\\]+)"#).unwrap_or("the driver's account");
     let verb = clue.find(r"cannot (\w+) resource").unwrap_or("manage");
     let resource = clue.find(r#"resource \\?"([\w/]+)"#).unwrap_or("pods");
-    let grant = match user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':')) {
+    let grant = match user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'))
+    {
         Some((namespace, account)) => format!(
             "`kubectl -n {namespace} create rolebinding spark-{account} --clusterrole=edit \
              --serviceaccount={namespace}:{account}`"
@@ -130,6 +148,8 @@ pub fn java_modules(clue: &Clue) -> (String, String) {
     let package = clue.find(r#"does not (?:export|"opens) ([\w.]+)"#).unwrap_or("PACKAGE");
     (
         format!("Java keeps the package {package} closed to {{who}}"),
-        format!("add --add-opens={module}/{package}=ALL-UNNAMED to spark.{{side}}.extraJavaOptions"),
+        format!(
+            "add --add-opens={module}/{package}=ALL-UNNAMED to spark.{{side}}.extraJavaOptions"
+        ),
     )
 }

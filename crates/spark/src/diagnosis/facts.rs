@@ -39,10 +39,12 @@ pub const FACTS: &[(&str, Read)] = &[
         }
     }),
     ("ApplicationAttemptId: appattempt_", |facts, _, rest| {
-        facts.attempts = facts.attempts.max(rest.splitn(3, '_').last().and_then(number).unwrap_or(0));
+        facts.attempts =
+            facts.attempts.max(rest.splitn(3, '_').last().and_then(number).unwrap_or(0));
     }),
     ("AM Container for appattempt_", |facts, _, rest| {
-        facts.attempts = facts.attempts.max(rest.splitn(3, '_').last().and_then(number).unwrap_or(0));
+        facts.attempts =
+            facts.attempts.max(rest.splitn(3, '_').last().and_then(number).unwrap_or(0));
     }),
     ("Starting executor ID driver", |facts, _, _| facts.is_local = true),
     (" executor driver)", |facts, _, _| facts.is_local = true),

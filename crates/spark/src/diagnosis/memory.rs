@@ -31,7 +31,9 @@ pub fn heap(clue: &Clue) -> (String, String) {
     };
     let otherwise = match is_driver {
         true => "bring less to the driver with collect, toPandas and broadcasts",
-        false => "make tasks smaller with more partitions, or run fewer at once with --executor-cores",
+        false => {
+            "make tasks smaller with more partitions, or run fewer at once with --executor-cores"
+        }
     };
     ("{who} ran out of heap".into(), format!("{raise}, or {otherwise}"))
 }
@@ -77,7 +79,8 @@ pub fn pod_limit(clue: &Clue) -> (String, String) {
 pub fn virtual_limit(clue: &Clue) -> (String, String) {
     let usage = clue.find(r"([\d.]+ \w+ of [\d.]+ \w+) virtual memory");
     let container = size_in(clue, r"of ([\d.]+ \w+) physical memory").filter(|size| *size > 0);
-    let ratio = usage.and_then(mib).zip(container).map(|(used, size)| (used * 5).div_ceil(size * 4));
+    let ratio =
+        usage.and_then(mib).zip(container).map(|(used, size)| (used * 5).div_ceil(size * 4));
     let ratio = ratio.map(|ratio| format!(" to {ratio}")).unwrap_or_default();
     let usage = usage.map(|usage| format!(" ({usage})")).unwrap_or_default();
     (
@@ -97,6 +100,8 @@ pub fn result_size(clue: &Clue) -> (String, String) {
     });
     (
         "the tasks' results are too large for the driver to collect".into(),
-        format!("write the data out in place of collecting it, or {raise}, with --driver-memory above that"),
+        format!(
+            "write the data out in place of collecting it, or {raise}, with --driver-memory above that"
+        ),
     )
 }

@@ -12,7 +12,12 @@ struct Package {
 const PACKAGES: &[Package] = &[
     Package {
         coordinate: "org.apache.spark:spark-sql-kafka-0-10_{scala}:{spark}",
-        provides: &["kafka", "org.apache.kafka.", "org.apache.spark.sql.kafka010.", "org.apache.spark.kafka010."],
+        provides: &[
+            "kafka",
+            "org.apache.kafka.",
+            "org.apache.spark.sql.kafka010.",
+            "org.apache.spark.kafka010.",
+        ],
     },
     Package {
         coordinate: "org.apache.spark:spark-avro_{scala}:{spark}",
@@ -28,17 +33,34 @@ const PACKAGES: &[Package] = &[
     },
     Package {
         coordinate: "org.apache.hadoop:hadoop-aws:{hadoop}",
-        provides: &["s3", "s3a", "s3n", "org.apache.hadoop.fs.s3a.", "com.amazonaws.", "software.amazon.awssdk."],
+        provides: &[
+            "s3",
+            "s3a",
+            "s3n",
+            "org.apache.hadoop.fs.s3a.",
+            "com.amazonaws.",
+            "software.amazon.awssdk.",
+        ],
     },
     Package {
         coordinate: "org.apache.hadoop:hadoop-azure:{hadoop}",
-        provides: &["abfs", "abfss", "wasb", "wasbs", "org.apache.hadoop.fs.azure.", "org.apache.hadoop.fs.azurebfs."],
+        provides: &[
+            "abfs",
+            "abfss",
+            "wasb",
+            "wasbs",
+            "org.apache.hadoop.fs.azure.",
+            "org.apache.hadoop.fs.azurebfs.",
+        ],
     },
     Package {
         coordinate: "org.apache.hadoop:hadoop-aliyun:{hadoop}",
         provides: &["oss", "org.apache.hadoop.fs.aliyun."],
     },
-    Package { coordinate: "org.apache.hadoop:hadoop-gcp:{hadoop}", provides: &["org.apache.hadoop.fs.gs."] },
+    Package {
+        coordinate: "org.apache.hadoop:hadoop-gcp:{hadoop}",
+        provides: &["org.apache.hadoop.fs.gs."],
+    },
     Package {
         coordinate: "com.google.cloud.bigdataoss:gcs-connector:VERSION:shaded",
         provides: &["gs", "com.google.cloud.hadoop."],
@@ -76,7 +98,8 @@ fn fill(clue: &Clue, text: &str) -> String {
     let build = BUILDS.iter().find(|(line, ..)| version.is_some_and(|it| it.matches(line)));
     let scala = installed.map(|spark| &*spark.scala).or(build.map(|build| build.1));
     let jars = installed.iter().flat_map(|spark| &spark.jars);
-    let mut hadoop = jars.filter_map(|jar| jar.strip_prefix("hadoop-client-api-")?.strip_suffix(".jar"));
+    let mut hadoop =
+        jars.filter_map(|jar| jar.strip_prefix("hadoop-client-api-")?.strip_suffix(".jar"));
     let spark = version.map(ToString::to_string);
     // A vendor's suffix is in no public repository.
     let numbers = |count| {
@@ -90,14 +113,18 @@ fn fill(clue: &Clue, text: &str) -> String {
 }
 
 fn add(clue: &Clue, name: &str) -> Option<String> {
-    let fits = |it: &&str| name.eq_ignore_ascii_case(it) || (it.ends_with('.') && name.starts_with(it));
+    let fits =
+        |it: &&str| name.eq_ignore_ascii_case(it) || (it.ends_with('.') && name.starts_with(it));
     let coordinate = PACKAGES.iter().find(|package| package.provides.iter().any(fits))?.coordinate;
-    let choose = if coordinate.contains("VERSION") { ", in a version for Spark {line}" } else { "" };
+    let choose =
+        if coordinate.contains("VERSION") { ", in a version for Spark {line}" } else { "" };
     Some(fill(clue, &format!("add --packages {coordinate}{choose}")))
 }
 
 fn class_name(clue: &Clue) -> Option<String> {
-    let name = clue.find(r"(?:Exception:|FoundError:|load class|main class) (?:Class )?([\w/$]+(?:\.[\w$]+)*)");
+    let name = clue.find(
+        r"(?:Exception:|FoundError:|load class|main class) (?:Class )?([\w/$]+(?:\.[\w$]+)*)",
+    );
     name.map(|name| name.replace('/', "."))
 }
 
@@ -119,8 +146,10 @@ pub fn data_source(clue: &Clue) -> (String, String) {
 pub fn file_system(clue: &Clue) -> (String, String) {
     let scheme = clue.find(r#"for scheme:? \\?"?(\w+)"#);
     let name = scheme.map(String::from).or_else(|| class_name(clue)).unwrap_or_default();
-    let fix = add(clue, &name).unwrap_or("check the URL, or add its connector with --packages".into());
-    let rename = if matches!(scheme, Some("s3" | "s3n")) { "write the URL as s3a://, and " } else { "" };
+    let fix =
+        add(clue, &name).unwrap_or("check the URL, or add its connector with --packages".into());
+    let rename =
+        if matches!(scheme, Some("s3" | "s3n")) { "write the URL as s3a://, and " } else { "" };
     (format!("the file system {name} is not on the class path"), format!("{rename}{fix}"))
 }
 

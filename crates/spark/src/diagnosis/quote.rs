@@ -19,9 +19,8 @@ pub fn clean(bytes: &[u8], redactor: &Redactor) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern("\x1b\\[[0-9;]*m"));
     static KEY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"([\w.-]+)\\?["']?(?: *[=:] *| -> )|(--[\w-]+) +"#));
-    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"^(?:\\?"[^"]*"?|'[^']*'?|(?:Bearer |Basic |Negotiate )?\S+)"#)
-    });
+    static VALUE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^(?:\\?"[^"]*"?|'[^']*'?|(?:Bearer |Basic |Negotiate )?\S+)"#));
     let text = String::from_utf8_lossy(bytes);
     let text = COLOUR.replace_all(&text, "").replace(char::is_control, " ");
     let text = Redactor::urls(&text);

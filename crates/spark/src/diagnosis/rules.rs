@@ -89,7 +89,12 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "preempted",
         kind: Kind::Kill,
-        signs: &["Preempted by ", "PreemptionByScheduler", "preempted by scheduler", "was preempted"],
+        signs: &[
+            "Preempted by ",
+            "PreemptionByScheduler",
+            "preempted by scheduler",
+            "was preempted",
+        ],
         advice: Text(
             "{who} was preempted, to make room for other work",
             "run the job again; to prevent it, give the pods a higher priorityClassName in a pod \
@@ -116,7 +121,12 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "evicted",
         kind: Kind::Kill,
-        signs: &["The node was low on resource", "EvictionByEvictionAPI", "Evicted: ", "reason: Evicted"],
+        signs: &[
+            "The node was low on resource",
+            "EvictionByEvictionAPI",
+            "Evicted: ",
+            "reason: Evicted",
+        ],
         advice: Text(
             "Kubernetes evicted {who}",
             "run the job again; if the node was short of memory, raise \
@@ -126,7 +136,11 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "broadcast",
         kind: Kind::Error,
-        signs: &["to build and broadcast", "Cannot broadcast the table", "Could not execute broadcast in"],
+        signs: &[
+            "to build and broadcast",
+            "Cannot broadcast the table",
+            "Could not execute broadcast in",
+        ],
         advice: Text(
             "a table is too large or too slow to broadcast",
             "remove the broadcast hint, or set spark.sql.autoBroadcastJoinThreshold=-1",
@@ -187,7 +201,12 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "quota",
         kind: Kind::Obstacle,
-        signs: &["exceeded quota: ", "failed quota: ", "usage per Container is", "usage per Pod is"],
+        signs: &[
+            "exceeded quota: ",
+            "failed quota: ",
+            "usage per Container is",
+            "usage per Pod is",
+        ],
         advice: WorkedOut(advice::quota),
     },
     Rule {
@@ -419,6 +438,16 @@ pub const RULES: &[Rule] = &[
         ),
     },
     Rule {
+        name: "executor-memory",
+        kind: Kind::Echo,
+        signs: &["OOM is detected"],
+        advice: Text(
+            "an executor died for lack of memory, and the log does not say whether heap or overhead",
+            "double spark.executor.memoryOverhead if its pod was OOMKilled, or else \
+             --executor-memory; spark.kubernetes.executor.deleteOnTermination=false keeps the pod",
+        ),
+    },
+    Rule {
         name: "no-context",
         kind: Kind::Sequel,
         signs: &["User did not initialize spark context", "SparkContext did not initialize"],
@@ -448,6 +477,7 @@ pub const RULES: &[Rule] = &[
         signs: &[
             "User application exited with",
             "SparkContext was shut down",
+            "SparkContext has been shutdown",
             "on a stopped SparkContext",
             "Answer from Java side is empty",
             "Shutdown hook called before final status",

@@ -66,7 +66,11 @@ const MARKS: &[(Mark, &[&str])] = &[
     (Mark::Traceback, &["Traceback (most recent call last)"]),
     (
         Mark::Chained,
-        &["During handling of the above", "was the direct cause of", "thrown from the Python worker"],
+        &[
+            "During handling of the above",
+            "was the direct cause of",
+            "thrown from the Python worker",
+        ],
     ),
     (
         Mark::About(Role::Executor),
@@ -78,14 +82,20 @@ const MARKS: &[(Mark, &[&str])] = &[
             "stage failure: Task ",
             "The executor with id ",
             "Command exited with code",
+            "thrown from the Python worker",
         ],
     ),
     (
         Mark::About(Role::Driver),
-        &["AM Container for", "Container final statuses", "State changed, new state", "diagnostics: "],
+        &[
+            "AM Container for",
+            "Container final statuses",
+            "State changed, new state",
+            "diagnostics: ",
+        ],
     ),
     (Mark::LogOf(Role::Executor), &["Started daemon with process name", "spark-role=executor"]),
-    (Mark::LogOf(Role::Driver), &["Running Spark version", "spark-role=driver"]),
+    (Mark::LogOf(Role::Driver), &["SparkContext: Running Spark version", "spark-role=driver"]),
     (Mark::Container, &["Container: container_"]),
     (Mark::Progress, &["Finished task ", "Starting task "]),
     (Mark::Success, &["Final app status: SUCCEEDED"]),
@@ -325,7 +335,7 @@ impl Scanner {
 
     /// Starts a new trace if the line does, and notes the line's rule.
     fn open(&mut self, body: &[u8], level: Option<Level>, found: &Found) {
-        let is_traceback = found.traceback && !mem::take(&mut self.trace.is_chained);
+        let is_traceback = found.traceback && !self.trace.is_chained;
         let is_fatal = found.fatal.is_some() || is_traceback;
         if is_fatal || found.aside || level.is_some() {
             self.close();
@@ -338,7 +348,7 @@ impl Scanner {
             self.trace.is_logged = level.is_some();
             self.trace.is_warning = level.is_some_and(|level| level != Level::Error);
         }
-        self.trace.is_chained |= found.chained || (found.aside && !is_fatal);
+        self.trace.is_chained = found.chained || (found.aside && !is_fatal);
         self.trace.about = found.about.or(self.trace.about);
         if level == Some(Level::Error) && self.seen.errors.len() < FEW {
             self.seen.errors.push(self.keep(body, 0));
@@ -378,14 +388,12 @@ impl Scanner {
         let cause = body.strip_prefix(b"Caused by: ");
         let text = cause.or(body.strip_prefix(b": ")).unwrap_or(body);
         let name = shapes::leading_name(text);
-        match self.trace.in_frames {
-            Some(true) => self.raised(text, name.unwrap_or_default()),
-            Some(false) if name.is_some_and(shapes::is_throwable) => {
-                self.raised(text, name.unwrap_or_default());
+        let is_throwable = name.is_some_and(shapes::is_throwable);
+        match (self.trace.in_frames, name) {
+            (Some(has_indents), Some(name)) if has_indents || is_throwable => {
+                self.raised(text, name)
             }
-            None if cause.is_some()
-                || (self.trace.java.is_none() && name.is_some_and(shapes::is_throwable)) =>
-            {
+            (None, _) if cause.is_some() || (self.trace.java.is_none() && is_throwable) => {
                 self.trace.java = Some(self.keep(text, 0));
                 self.trace.wants_frame = self.trace.python.is_none();
             }

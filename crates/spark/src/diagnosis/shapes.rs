@@ -38,7 +38,8 @@ pub fn unwrap(line: &[u8]) -> (&[u8], &[u8]) {
         && let Some(end) = memchr(b']', &rest[..rest.len().min(200)])
     {
         let (inside, after) = (&rest[..end], &rest[end + 1..]);
-        if matches!(inside, b"driver" | b"cluster") || starts(inside, &["executor ", "container_"]) {
+        if matches!(inside, b"driver" | b"cluster") || starts(inside, &["executor ", "container_"])
+        {
             (source, line) = (inside, after.strip_prefix(b" ").unwrap_or(after));
         } else if inside.starts_with(b"Stage ") {
             line = after;
@@ -71,9 +72,9 @@ pub fn level(line: &[u8]) -> Option<Level> {
     if !matches!(line.first()?, b'0'..=b'9' | b'{' | b'[') {
         return named(line);
     }
-    (1..line.len().min(56)).filter(|at| line[*at].is_ascii_uppercase()).find_map(|at| {
-        matches!(line[at - 1], b' ' | b'[' | b'"').then(|| named(&line[at..]))?
-    })
+    (1..line.len().min(56))
+        .filter(|at| line[*at].is_ascii_uppercase())
+        .find_map(|at| matches!(line[at - 1], b' ' | b'[' | b'"').then(|| named(&line[at..]))?)
 }
 
 /// The place in `at demo.Job.main(Job.java:7)`.
@@ -92,13 +93,15 @@ pub fn is_users_python(frame: &[u8]) -> bool {
 
 /// The name in `a.b.Name: message`, or in a line that is only a name.
 pub fn leading_name(body: &[u8]) -> Option<&[u8]> {
-    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'$');
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"._$<>".contains(byte);
     let (name, rest) = body.split_at(body.iter().take_while(|byte| is_part(byte)).count());
     (!name.is_empty() && matches!(rest, [] | [b':'] | [b':', b' ', ..])).then_some(name)
 }
 
 pub fn is_throwable(name: &[u8]) -> bool {
-    ["Exception", "Error", "Throwable", "Interrupt"].iter().any(|end| name.ends_with(end.as_bytes()))
+    ["Exception", "Error", "Throwable", "Interrupt"]
+        .iter()
+        .any(|end| name.ends_with(end.as_bytes()))
 }
 
 pub fn starts(text: &[u8], prefixes: &[&str]) -> bool {

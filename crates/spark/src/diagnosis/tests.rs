@@ -9,8 +9,7 @@ const FETCH: &str = "Exception in thread \"main\" org.apache.spark.SparkExceptio
 const KILL: &str = "27/01/02 05:00:00 WARN YarnAllocator: Container killed by YARN for exceeding \
     memory limits. 8.2 GB of 8 GB physical memory used.\n";
 const WORK: &str = "27/01/02 05:00:01 INFO TaskSetManager: Finished task 0.0 in stage 0.0\n";
-const TRACEBACK: &str =
-    "Traceback (most recent call last):\n  File \"/job.py\", line 3, in <module>\n    a[0]\nKeyError: 0\n";
+const TRACEBACK: &str = "Traceback (most recent call last):\n  File \"/job.py\", line 3, in <module>\n    a[0]\nKeyError: 0\n";
 
 fn diagnose(parts: &[&str]) -> Diagnosis {
     let mut scanner = Scanner::default();
@@ -48,7 +47,14 @@ fn noise_in_and_after_a_traceback_changes_nothing() {
     let (start, end) = TRACEBACK.split_at(TRACEBACK.find("    a[0]").unwrap());
     let warning = "27/01/02 05:00:01 WARN Other: busy\n";
     let late = TRACEBACK.replace("KeyError", "OSError");
-    let found = diagnose(&["\r[Stage 0:>  (0 + 1) / 1]", start, warning, end, "Exception ignored in: a\n", &late]);
+    let found = diagnose(&[
+        "\r[Stage 0:>  (0 + 1) / 1]",
+        start,
+        warning,
+        end,
+        "Exception ignored in: a\n",
+        &late,
+    ]);
     assert_eq!((&*found.cause, found.is_certain), ("the job threw KeyError", true));
 }
 
@@ -70,11 +76,22 @@ fn any_log_in_any_pieces_gets_one_answer_that_no_caller_parses() {
     let odd = [
         "application_1_2 pod name: a-b-driver exit code: 0 driver-1 code=409 tracking URL: driverState",
         "99999999999999999999 GB of 0 GB physical memory used; 1 TB of 0 B virtual memory",
-        "\n", "\n", "\r", "é\u{1b}[", "Caused by: ", "[executor 1] ", "memory:  9Ti", FETCH, KILL, WORK, TRACEBACK,
+        "\n",
+        "\n",
+        "\r",
+        "é\u{1b}[",
+        "Caused by: ",
+        "[executor 1] ",
+        "memory:  9Ti",
+        FETCH,
+        KILL,
+        WORK,
+        TRACEBACK,
     ];
     let mut random = fastrand::Rng::with_seed(28);
     for rule in RULES.iter().flat_map(|rule| [rule; 6]) {
-        let mut parts = Vec::from_iter((0..random.usize(..6)).map(|_| odd[random.usize(..odd.len())]));
+        let mut parts =
+            Vec::from_iter((0..random.usize(..6)).map(|_| odd[random.usize(..odd.len())]));
         parts.insert(random.usize(..=parts.len()), rule.signs[random.usize(..rule.signs.len())]);
         let log = parts.concat();
         let answer = diagnose(&[&log]).to_string();

@@ -88,7 +88,8 @@ impl<'a> Judge<'a> {
         let found = match kind(sighting) {
             Kind::Echo => death().map(Cause::Known),
             Kind::Sequel => {
-                let recent = |it: &Sighting| it.last > self.seen.progress && it.rule < sighting.rule;
+                let recent =
+                    |it: &Sighting| it.last > self.seen.progress && it.rule < sighting.rule;
                 let known = death().or_else(|| self.best(recent));
                 known.map(Cause::Known).or_else(|| self.recently_logged())
             }
@@ -116,7 +117,8 @@ impl<'a> Judge<'a> {
                 let own = fatal.filter(|it| it.best().is_some_and(|it| it.rule == sighting.rule));
                 let root = own.and_then(Trace::root).filter(|_| kind(sighting).is_echo());
                 let frame = own.and_then(|trace| trace.frame.as_ref());
-                let evidence = self.quotes([Some(&sighting.line), root, frame].into_iter().flatten());
+                let evidence =
+                    self.quotes([Some(&sighting.line), root, frame].into_iter().flatten());
                 let diagnosis = Diagnosis::new(RULES[sighting.rule].name, &cause);
                 let fix = Some(fix).filter(|fix| !fix.is_empty());
                 (!cause.is_empty()).then_some(Diagnosis { evidence, fix, ..diagnosis })
@@ -151,7 +153,8 @@ impl<'a> Judge<'a> {
         let deaths = self.seen.sightings.iter().filter(|it| {
             matches!(kind(it), Kind::Kill | Kind::Crash) && RULES[it.rule].name != chosen
         });
-        let mut notes = Vec::from_iter(deaths.take(2).map(|it| format!("also, {}", self.advise(it).0)));
+        let mut notes =
+            Vec::from_iter(deaths.take(2).map(|it| format!("also, {}", self.advise(it).0)));
         if let count @ 2.. = self.attempts() {
             notes.push(format!(
                 "YARN started the job {count} times. If it is not safe to repeat, set \
@@ -171,7 +174,9 @@ impl<'a> Judge<'a> {
         let (rule, cause) = match state {
             Some(State::Pending) => ("pending", "the driver has not started yet"),
             Some(State::Killed) => ("stopped", "someone stopped the application"),
-            Some(State::Running) => ("running", "the application is running, and shows no known fault"),
+            Some(State::Running) => {
+                ("running", "the application is running, and shows no known fault")
+            }
             Some(_) => ("unknown", "ferro cannot tell why; these lines are the likeliest"),
             None => ("unknown", "ferro sees no cause of a failure; these lines are the likeliest"),
         };
@@ -181,8 +186,17 @@ impl<'a> Judge<'a> {
         lines.retain(|line| line.source != b"cluster" && !matches!(rule, "pending" | "stopped"));
         lines.sort_by_key(|line| line.number);
         let evidence = Vec::from_iter(told.into_iter().chain(self.quotes(lines)));
-        let cause = if rule == "unknown" && evidence.is_empty() { "there is nothing in the log" } else { cause };
-        Diagnosis { evidence, notes: self.notes(rule), is_certain: rule != "unknown", ..Diagnosis::new(rule, cause) }
+        let cause = if rule == "unknown" && evidence.is_empty() {
+            "there is nothing in the log"
+        } else {
+            cause
+        };
+        Diagnosis {
+            evidence,
+            notes: self.notes(rule),
+            is_certain: rule != "unknown",
+            ..Diagnosis::new(rule, cause)
+        }
     }
 
     fn quotes<'l>(&self, lines: impl IntoIterator<Item = &'l Line>) -> Vec<Quote> {

@@ -57,7 +57,6 @@ public class Fail {
       case "big-result" -> rows().map(row -> new byte[2 << 20]).collect();
       case "unserializable" -> rows().map(row -> lock.hashCode()).collect();
       case "executor-heap" -> rows().foreach(row -> fillHeap());
-      case "sleep" -> rows().foreach(row -> Thread.sleep(600_000));
       case "driver-heap" -> {
         rows();
         fillHeap();

@@ -2,7 +2,6 @@
 
 import importlib
 import mmap
-import os
 import sys
 import time
 
@@ -54,7 +53,6 @@ def recover():
     "count": lambda: rows().map(str).count(),
     "divide": lambda: rows().map(ratio).collect(),
     "module": lambda: rows().map(lambda _: importlib.import_module("sklearn.svm")).collect(),
-    "crash": lambda: rows().map(lambda _: os.abort()).collect(),
     "recover": recover,
     "text": lambda: SparkContext().textFile(sys.argv[2]).count(),
     "format": lambda: sql().read.format(sys.argv[2]).load(),

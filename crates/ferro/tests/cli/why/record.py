@@ -31,7 +31,8 @@ COMMON = "-c spark.ui.enabled=false -c spark.task.maxFailures=1 --driver-memory 
 CLUSTER = "--deploy-mode cluster --executor-memory 512m -c spark.executor.instances=1"
 QUICK = "-XX:TieredStopAtLevel=1"
 KEPT_INFO = re.compile(
-    r"Running Spark version|ResourceProfile|Final app status|MemoryStore started|Will (request|allo)"
+    r"Running Spark version|Default ResourceProfile|ApplicationAttemptId|(Start|Finish)\w+ task|"
+    r"Final app status|MemoryStore started|Will (request|allo)"
     r"|Executor updated|removed:|exitCode|Successfully stopped|Job \d+ (failed|finished)"
     r"|Starting executor ID|Client: $"
 )
@@ -66,6 +67,7 @@ def build():
 def trim(log):
     """Drops most INFO lines and Spark's deeper frames, and this machine's names."""
     lines, depth = [], 0
+    log = re.sub(r"(?s)={79}\n[^\n]*executor launch context.*?={79}", "", log)
     for line in log.splitlines():
         depth = depth + 1 if re.match(r"(\[[^]]*\] )?\s+at ", line) else 0
         is_chatter = " INFO " in line and not KEPT_INFO.search(line)
@@ -130,7 +132,6 @@ LOCAL = {
     "gs": lambda: local(f"{PYTHON} text gs://bucket/key"),
     "delta": lambda: local(f"{PYTHON} format delta"),
     "jdbc": lambda: local(f"{PYTHON} jdbc"),
-    "python-crash": lambda: local(f"{PYTHON} crash"),
     "unserializable": lambda: local(f"{JAVA} unserializable"),
 }
 
@@ -174,7 +175,10 @@ def yarn_lost_node():
 
 def yarn_no_nodes():
     yarn(f"{PYTHON} sleep", wait=False)
-    return yarn_report("NodeManagers")
+    log = yarn_report("NodeManagers")
+    run(f"{FERRO} kill last")
+    run(f"{PROJECT}/lab/yarn start-node")
+    return log
 
 
 YARN = {
@@ -190,7 +194,7 @@ YARN = {
 }
 
 
-def kube(name, words, sign="Status: +Failed", setup=None, then=None):
+def kube(name, words, sign="Status: +Failed", setup=None):
     """Records `kubectl describe` and the log, once they show the sign."""
     if setup:
         run(f"kubectl {setup}")
@@ -212,10 +216,7 @@ def kube(name, words, sign="Status: +Failed", setup=None, then=None):
         return run(f"kubectl describe pod {name}") + run(f"kubectl logs {name}")
 
     until(sign, read)
-    log = read()
-    if then:
-        run(f"kubectl {then}")
-    return log
+    return read()
 
 
 def kube_preempted():
@@ -234,6 +235,7 @@ def kube_preempted():
 
 
 K = "-c spark.kubernetes."
+TOUCH_HEAP = "-Xms512m -XX:+AlwaysPreTouch"
 SCRATCH = f"{K}driver.volumes.emptyDir.scratch"
 KUBE = {
     "kube-image": lambda: kube(
@@ -245,7 +247,13 @@ KUBE = {
         "mount", f"{K}driver.secrets.absent=/keys {K}driver.request.cores=1m {JAVA} count", "FailedMount"
     ),
     "kube-driver-memory": lambda: kube("driver-memory", f"{PYTHON} grow"),
-    "kube-executor-memory": lambda: kube("executor-memory", f"{PYTHON} grow-worker"),
+    # Under cgroup v1 the kernel kills the largest process alone, so the executor lives on.
+    "kube-worker-killed": lambda: kube("executor-memory", f"{PYTHON} grow-worker"),
+    "kube-executor-memory": lambda: kube(
+        "small-overhead",
+        f"-c spark.executor.memoryOverhead=16m -c 'spark.executor.extraJavaOptions={TOUCH_HEAP}' "
+        f"-c spark.executor.maxNumFailures=1 {JAVA} count",
+    ),
     "kube-rbac": lambda: kube(
         "rbac", f"{K}authenticate.driver.serviceAccountName=default {JAVA} count"
     ),
@@ -276,25 +284,9 @@ def standalone_no_room():
     return log
 
 
-def standalone_lost_worker():
-    """The driver runs here, so that it outlives the worker."""
-    master, path = os.environ["STANDALONE_LAB_MASTER"], WORK / "client.out"
-    line = f"{FERRO} submit --master {master} {COMMON} --executor-memory 512m {JAVA} sleep"
-    with path.open("w") as file:
-        driver = subprocess.Popen(shlex.split(line), stdout=file, stderr=file)
-        try:
-            until("Starting task", path.read_text)
-            run(f"{os.environ.get('LAB', PROJECT / 'lab/standalone')} kill worker-1")
-            until("Lost task", path.read_text)
-        finally:
-            driver.kill()
-    return path.read_text()
-
-
 STANDALONE = {
     "standalone-executor-heap": lambda: standalone(f"{JAVA} executor-heap"),
     "standalone-no-room": standalone_no_room,
-    "standalone-lost-worker": standalone_lost_worker,
 }
 
 if __name__ == "__main__":
