@@ -23,10 +23,14 @@ def chatter() -> str:
         start, where = "27/01/02 05:00:00 INFO", f"task {task}.0 in stage 3.0 (TID {task})"
         node, size = f"node-{random.randrange(99)}.example", random.randrange(9999)
         lines += [
-            f"{start} TaskSetManager: Starting {where} ({node}, executor 7, partition {task}, "
-            f"PROCESS_LOCAL, {size} bytes)",
-            f"{start} BlockManagerInfo: Added rdd_9_{task} in memory on {node}:40211 "
-            f"(size: {size}.1 KiB, free: 4.1 GiB)",
+            (
+                f"{start} TaskSetManager: Starting {where} ({node}, executor 7, partition {task}, "
+                f"PROCESS_LOCAL, {size} bytes)"
+            ),
+            (
+                f"{start} BlockManagerInfo: Added rdd_9_{task} in memory on {node}:40211 "
+                f"(size: {size}.1 KiB, free: 4.1 GiB)"
+            ),
             f"{start} TaskSetManager: Finished {where} in {size} ms on {node} (executor 7)",
         ]
     return "\n".join(lines) + "\n"

@@ -414,7 +414,7 @@ pub const RULES: &[Rule] = &[
         kind: Kind::Echo,
         signs: &["Python worker exited unexpectedly"],
         advice: Text(
-            "a Python worker died without an exception: native code crashed, or it was killed for memory",
+            "a Python worker died with no traceback: native code crashed, or it was killed for memory",
             "set spark.python.worker.faulthandler.enabled=true to see where; if that shows \
              nothing, raise spark.executor.memoryOverhead",
         ),

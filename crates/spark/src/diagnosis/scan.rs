@@ -38,6 +38,8 @@ enum Mark {
     LogOf(Role),
     /// The heading of a container in `yarn logs`.
     Container,
+    /// Whatever held the driver back is gone.
+    Started,
     Progress,
     Success,
 }
@@ -97,6 +99,15 @@ const MARKS: &[(Mark, &[&str])] = &[
     (Mark::LogOf(Role::Executor), &["Started daemon with process name", "spark-role=executor"]),
     (Mark::LogOf(Role::Driver), &["SparkContext: Running Spark version", "spark-role=driver"]),
     (Mark::Container, &["Container: container_"]),
+    (
+        Mark::Started,
+        &[
+            "Running Spark version",
+            "ApplicationAttemptId: ",
+            "(state: RUNNING)",
+            "Started container spark",
+        ],
+    ),
     (Mark::Progress, &["Finished task ", "Starting task "]),
     (Mark::Success, &["Final app status: SUCCEEDED"]),
 ];
@@ -327,8 +338,14 @@ impl Scanner {
             Tag::Mark(Mark::Progress) if self.role == Role::Driver => {
                 self.seen.progress = self.breaks + 1;
             }
+            Tag::Mark(Mark::Started) if self.role == Role::Driver => {
+                let is_past = |it: &Sighting| {
+                    RULES[it.rule].kind == Kind::Obstacle && it.role == Role::Driver
+                };
+                self.seen.sightings.retain(|it| !is_past(it));
+            }
             Tag::Mark(Mark::Success) => self.seen.succeeded = true,
-            Tag::Mark(Mark::Container | Mark::Progress) => {}
+            Tag::Mark(Mark::Container | Mark::Started | Mark::Progress) => {}
         });
         found
     }
@@ -367,8 +384,16 @@ impl Scanner {
         if self.trace.is_fatal && self.trace.sightings.iter().all(|it| it.rule != rule) {
             self.trace.sightings.push(sighting(self));
         }
-        match self.seen.sightings.iter_mut().find(|it| it.rule == rule && it.role == role) {
-            Some(known) => known.last = last,
+        // A cluster names an obstacle in one word, and elsewhere in full.
+        let says_more = |known: &Sighting| {
+            RULES[rule].kind == Kind::Obstacle
+                && (known.line.text.len() + 1..KEPT).contains(&body.len())
+        };
+        match self.seen.sightings.iter().position(|it| it.rule == rule && it.role == role) {
+            Some(at) if says_more(&self.seen.sightings[at]) => {
+                self.seen.sightings[at] = sighting(self)
+            }
+            Some(at) => self.seen.sightings[at].last = last,
             None => self.seen.sightings.push(sighting(self)),
         }
     }

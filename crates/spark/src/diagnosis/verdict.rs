@@ -127,7 +127,9 @@ impl<'a> Judge<'a> {
                 let root = clean(&trace.root()?.text, &self.redactor);
                 let named = pattern(r"\b([A-Z]\w*(?:Exception|Error))\b|^([\w.]+)(?::|$)");
                 let name = named.captures(&root).and_then(|it| it.get(1).or(it.get(2)));
-                let name = name.map_or("an exception", |name| name.as_str());
+                let name = name
+                    .and_then(|name| name.as_str().rsplit('.').next())
+                    .unwrap_or("an exception");
                 let lines = [trace.root(), trace.frame.as_ref(), trace.outer.as_ref()];
                 let evidence = self.quotes(lines.into_iter().flatten());
                 let cause = format!("the job threw {}", clip(name, 0));

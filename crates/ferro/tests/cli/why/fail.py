@@ -5,6 +5,7 @@ import mmap
 import sys
 import time
 
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
@@ -44,7 +45,7 @@ def recover():
     numbers = rows()
     try:
         numbers.map(lambda _: importlib.import_module("absent")).collect()
-    except Exception:
+    except Py4JJavaError:
         numbers.count()
     return {}["region"]
 

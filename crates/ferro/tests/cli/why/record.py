@@ -47,6 +47,7 @@ def run(line, stdin=None, **variables):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        check=False,
     )
     return output.stdout
 
@@ -145,7 +146,9 @@ def status(app="last"):
 
 
 def yarn(words, attempts=1, wait=True):
-    options = f"-c spark.yarn.maxAppAttempts={attempts} -c spark.yarn.submit.waitAppCompletion={wait}"
+    options = (
+        f"-c spark.yarn.maxAppAttempts={attempts} -c spark.yarn.submit.waitAppCompletion={wait}"
+    )
     report = run(f"{FERRO} submit --master yarn {CLUSTER} {COMMON} {options} {words}")
     # What follows the last report is ferro's own account, which must not be the evidence.
     return report.split("\nerror: ")[0] + "\n" + (logs() if wait else "")
@@ -239,12 +242,16 @@ TOUCH_HEAP = "-Xms512m -XX:+AlwaysPreTouch"
 SCRATCH = f"{K}driver.volumes.emptyDir.scratch"
 KUBE = {
     "kube-image": lambda: kube(
-        "image", f"{K}container.image=127.0.0.1:1/spark:typo {K}driver.request.cores=1m {JAVA} count", "ErrImagePull"
+        "image",
+        f"{K}container.image=127.0.0.1:1/spark:typo {K}driver.request.cores=1m {JAVA} count",
+        "ErrImagePull",
     ),
     "kube-cpu": lambda: kube("cpu", f"{K}driver.request.cores=640 {JAVA} count", "Insufficient"),
     "kube-selector": lambda: kube("selector", f"{K}node.selector.pool=gpu {JAVA} count", "didn't"),
     "kube-mount": lambda: kube(
-        "mount", f"{K}driver.secrets.absent=/keys {K}driver.request.cores=1m {JAVA} count", "FailedMount"
+        "mount",
+        f"{K}driver.secrets.absent=/keys {K}driver.request.cores=1m {JAVA} count",
+        "FailedMount",
     ),
     "kube-driver-memory": lambda: kube("driver-memory", f"{PYTHON} grow"),
     # Under cgroup v1 the kernel kills the largest process alone, so the executor lives on.
