@@ -106,7 +106,7 @@ fn any_log_in_any_pieces_gets_one_answer_that_no_caller_parses() {
 fn no_sign_is_hidden_by_an_earlier_rule() {
     for rule in RULES.iter().filter(|rule| rule.name != "driver-ended") {
         for sign in rule.signs {
-            assert_eq!(diagnose(&[sign, "a"]).rule, rule.name, "{sign}");
+            assert_eq!(diagnose(&["a", sign, "a"]).rule, rule.name, "{sign}");
         }
     }
 }
