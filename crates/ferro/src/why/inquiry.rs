@@ -44,7 +44,7 @@ impl Inquiry {
         if attempt > Some(1) {
             let _ = read(LogChoice::of_attempt(1));
         }
-        if status.state != State::Pending
+        if !matches!(status.state, State::Pending | State::Killed)
             && let Err(error) = read(LogChoice::default())
         {
             let error = format!("{error:#}");

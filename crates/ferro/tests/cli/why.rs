@@ -133,7 +133,7 @@ fn what_is_no_log_is_named() {
     why(&context, b"PK\x03\x04a").exited(1).says("not by gzip");
     let whole = gzip(&recorded("java-exception"));
     why(&context, &whole[..whole.len() - 4]).prints("NumberFormatException").prints("cut short");
-    let noise = Vec::from_iter((0..100_000_u32).map(|n| (n * n / 7) as u8).skip(9));
+    let noise = Vec::from_iter((0..100_000_u32).map(|n| (n.wrapping_mul(n) / 7) as u8).skip(9));
     why(&context, noise).succeeded().prints("sees no cause").lacks("\x1b");
     why(&context, "1 ERROR Load: bad row, password=hunter2\n").prints("bad row").lacks("hunter2");
 }
