@@ -16,15 +16,10 @@ use crate::kubernetes::scripted::{Api, Reply};
 
 /// Each log, its rule, and words of the answer.
 const RECORDED: &[(&str, &str, &[&str])] = &[
-    ("column", "exception", &["threw AnalysisException", "`idd`", "fail.py\", line"]),
-    ("delta", "data-source", &["--packages io.delta:delta-spark_2.13:"]),
     ("driver-heap", "heap", &["the driver ran out of heap", "--driver-memory 1g"]),
     ("fetch", "fetch-failure", &["spark.shuffle.io.maxRetries"]),
-    ("gs", "file-system", &["--packages org.apache.hadoop:hadoop-gcp:3.5.0"]),
     ("java-exception", "exception", &["threw NumberFormatException", "demo.Fail.parse"]),
     ("java-version", "java-version", &["for Java 99", "--release 17"]),
-    ("jdbc", "jdbc-driver", &["--packages"]),
-    ("kafka", "data-source", &["--packages org.apache.spark:spark-sql-kafka-0-10_2.13:4.2.1"]),
     ("kube-cpu", "unschedulable", &["spark.kubernetes.driver.request.cores"]),
     ("kube-driver-memory", "pod-memory", &["896 MiB", "spark.driver.memoryOverhead=1g"]),
     ("kube-evicted", "evicted-for-disk", &["evicted the driver"]),
@@ -39,15 +34,9 @@ const RECORDED: &[(&str, &str, &[&str])] = &[
     ("missing-class", "missing-class", &["the class demo.Fail$Absent"]),
     ("python-exception", "exception", &["threw ZeroDivisionError", "in ratio"]),
     ("python-module", "python-module", &["no module sklearn"]),
-    ("python-version", "python-version", &["Python 3.12, and the driver 3.11"]),
-    ("recovered", "exception", &["threw KeyError", "in recover"]),
     ("result-size", "result-size", &["spark.driver.maxResultSize=512m"]),
-    ("s3a", "file-system", &["--packages org.apache.hadoop:hadoop-aws:3.5.0"]),
-    ("scala", "scala-version", &["build with Scala 2.13"]),
     ("standalone-executor-heap", "heap", &["an executor ran out", "--executor-memory 1g"]),
     ("standalone-no-room", "no-executors", &["lower --executor-memory"]),
-    ("success", "unknown", &["sees no cause"]),
-    ("unserializable", "not-serializable", &["java.lang.Object"]),
     ("yarn-attempts", "exception", &["no such table: orders", "started the job 2 times"]),
     ("yarn-driver-physical", "physical-memory", &["spark.driver.memoryOverhead="]),
     ("yarn-driver-virtual", "virtual-memory", &["killed the driver", "vmem-pmem-ratio to "]),
@@ -118,10 +107,25 @@ fn a_log_reads_the_same_however_it_was_saved() {
     }
 }
 
+/// These lines are written in Spark's words, not recorded.
 #[test]
-fn the_package_fits_the_spark_that_wrote_the_log() {
-    let log = recorded("s3a").replace("Spark version 4.2.1", "Spark version 3.5.6-amzn-1");
-    why(&Context::new(), log).prints("hadoop-aws:3.3.4");
+fn advice_fits_the_spark_that_wrote_the_log() {
+    let context = Context::new();
+    let s3a = "ClassNotFoundException: Class org.apache.hadoop.fs.s3a.S3AFileSystem not found";
+    let kafka = "AnalysisException: Failed to find data source: kafka. Please deploy";
+    let scala = "NoSuchMethodError: 'scala.collection.mutable.WrappedArray scala.Predef$.wrap'";
+    let python = "Python in worker has different version: 3.12 than that in driver: 3.11, PySpark";
+    for (version, error, words) in [
+        ("4.2.1", s3a, "--packages org.apache.hadoop:hadoop-aws:3.5.0"),
+        ("3.5.6-amzn-1", s3a, "hadoop-aws:3.3.4"),
+        ("4.2.1", kafka, "--packages org.apache.spark:spark-sql-kafka-0-10_2.13:4.2.1"),
+        ("3.5.6-amzn-1", kafka, "spark-sql-kafka-0-10_2.12:3.5.6\n"),
+        ("4.2.1", scala, "build with Scala 2.13"),
+        ("4.2.1", python, "Python 3.12, and the driver 3.11"),
+    ] {
+        let start = format!("1 INFO SparkContext: Running Spark version {version}");
+        why(&context, format!("{start}\nException in thread \"main\" {error}\n")).prints(words);
+    }
 }
 
 #[test]

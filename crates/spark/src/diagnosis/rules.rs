@@ -478,6 +478,7 @@ pub const RULES: &[Rule] = &[
             "User application exited with",
             "SparkContext was shut down",
             "SparkContext has been shutdown",
+            "context stopped while waiting for backend",
             "on a stopped SparkContext",
             "Answer from Java side is empty",
             "Shutdown hook called before final status",

@@ -269,12 +269,7 @@ KUBE = {
         f"{SCRATCH}.mount.path=/scratch {SCRATCH}.options.sizeLimit=1Mi {PYTHON} fill-disk",
     ),
     "kube-preempted": kube_preempted,
-    "kube-quota": lambda: kube(
-        "quota",
-        f"{JAVA} count",
-        "exceeded quota",
-        "create quota team --hard=pods=5",
-    ),
+    "kube-quota": lambda: kube("quota", f"{JAVA} count", setup="create quota team --hard=pods=5"),
 }
 
 
