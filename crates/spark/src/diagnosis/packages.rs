@@ -123,7 +123,7 @@ fn add(clue: &Clue, name: &str) -> Option<String> {
 
 fn class_name(clue: &Clue) -> Option<String> {
     let name = clue.find(
-        r"(?:Exception:|FoundError:|load class|main class) (?:Class )?([\w/$]+(?:\.[\w$]+)*)",
+        r"(?:FoundException:|FoundError:|load class|main class) (?:Class )?([\w/$]+(?:\.[\w$]+)*)",
     );
     name.map(|name| name.replace('/', "."))
 }
