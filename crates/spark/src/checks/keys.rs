@@ -29,6 +29,7 @@ const UNDECLARED: &[&str] = &[
     "spark.ferro.standalone.tokenFile",
     "spark.ferro.startTimeout",
     "spark.ferro.tuning",
+    "spark.ferro.why.timeout",
     "spark.ferro.yarn.shareJars",
 ];
 
