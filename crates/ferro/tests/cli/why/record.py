@@ -102,7 +102,7 @@ def local(words, **variables):
 
 
 def scala():
-    source = 'package demo\nobject Old { def main(a: Array[String]) = println(a.mkString) }\n'
+    source = "package demo\nobject Old { def main(a: Array[String]) = println(a.mkString) }\n"
     (WORK / "Old.scala").write_text(source)
     jars = f"{os.environ['OLD_SPARK_HOME']}/jars"
     compiler = ":".join(map(str, Path(jars).glob("scala-*.jar")))
