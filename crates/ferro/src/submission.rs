@@ -1,6 +1,7 @@
 //! One submit, with everything that it reads from this machine read once.
 
 use anyhow::Result;
+use fetch::cache::Cache;
 use spark::args::{Arguments, Flag, Lead};
 use spark::checks::{self, Finding};
 use spark::handover::{self, Engine};
@@ -9,6 +10,9 @@ use spark::{DeployMode, Job, Master, Problem};
 
 use crate::site::{LocalDisk, Site, files};
 use crate::{application, dependencies, kubernetes, output, standalone, toolchain, yarn};
+
+/// Digests of the warnings that a shell was started with. Its JVM starts through another ferro.
+const WARNED: &str = "_FERRO_WARNED";
 
 #[derive(Clone)]
 pub struct Submission {
@@ -66,7 +70,15 @@ impl Submission {
     /// Prints the warnings so far, and fails with the first finding that stops the submit.
     pub fn report_findings(&mut self) -> Result<(), Problem> {
         let (stops, warnings): (Vec<_>, Vec<_>) = self.findings.drain(..).partition(|at| at.stops);
-        warnings.iter().map(output::describe).for_each(output::warning);
+        let digest = |at: &Finding| Cache::name([at.check, &at.problem.message]);
+        let warned = self.site.env.get(WARNED).unwrap_or_default().to_owned();
+        let fresh = warnings.iter().filter(|at| !warned.contains(&digest(at)));
+        fresh.clone().map(output::describe).for_each(output::warning);
+        let is_shell = matches!(self.arguments.lead, Some(Lead::PythonShell | Lead::RShell));
+        if is_shell && !warnings.is_empty() {
+            let added: String = fresh.map(|at| digest(at) + ",").collect();
+            self.site.env.set(WARNED, format!("{warned}{added}"));
+        }
         stops.into_iter().next().map_or(Ok(()), |finding| Err(finding.problem))
     }
 

@@ -2,10 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jvm::jar::Jar;
 use spark::args::Flag;
+use spark::launch::Driver;
 use spark::{Job, Master, Resource};
 
 use super::{installed, survey};
@@ -27,10 +30,11 @@ pub struct ClassPath<'a> {
 }
 
 impl<'a> ClassPath<'a> {
-    pub fn here(Submission { site, job, .. }: &'a Submission, entries: &[String]) -> Self {
+    pub fn here(Submission { site, job, .. }: &'a Submission, driver: &Driver) -> Self {
         let mut class_path = Self::of_jars(site, job);
-        let others = entries.iter().filter(|entry| **entry != site.spark.in_jars("*"));
+        let others = driver.class_path.iter().filter(|entry| **entry != site.spark.in_jars("*"));
         class_path.added.extend(others.flat_map(|entry| expand(entry)));
+        class_path.added.extend(driver.to_words().iter().flat_map(|word| added_by_option(word)));
         class_path
     }
 
@@ -107,6 +111,15 @@ impl<'a> ClassPath<'a> {
     }
 }
 
+/// The JVM also loads classes from its agents and from its boot class path.
+fn added_by_option(option: &str) -> Vec<PathBuf> {
+    match option.split_once(':') {
+        Some(("-javaagent", agent)) => agent.split('=').take(1).map(Into::into).collect(),
+        Some(("-Xbootclasspath/a", paths)) => paths.split(':').map(Into::into).collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub fn local_file(file: &Resource) -> Option<PathBuf> {
     file.local_path().filter(|_| !file.is_glob())
 }
@@ -151,11 +164,20 @@ pub fn may_hold(path: &Path, entry: &str) -> bool {
     if path.is_dir() {
         return path.join(entry).exists();
     }
-    let Ok(jar) = Jar::open(path) else { return false };
+    let Ok(jar) = Jar::open(path) else { return ends_like_a_zip(path).unwrap_or(false) };
     let is_entry = |name: &str| {
         name.strip_suffix(entry)
             .is_some_and(|at| at.is_empty() || at.starts_with("META-INF/versions/"))
     };
     !matches!(jar.find_name(|name| is_entry(name).then_some(())), Ok(None))
         || survey::links_jars(&jar, path)
+}
+
+/// The JVM opens some zips that ferro cannot, but none that lacks the record at its end.
+fn ends_like_a_zip(path: &Path) -> io::Result<bool> {
+    const RECORD_AND_COMMENT: u64 = 22 + u16::MAX as u64;
+    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(RECORD_AND_COMMENT)))?;
+    file.take(RECORD_AND_COMMENT).read_to_end(&mut tail)?;
+    Ok(tail.windows(4).any(|bytes| bytes == b"PK\x05\x06"))
 }

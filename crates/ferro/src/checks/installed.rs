@@ -21,23 +21,34 @@ const FILE: &str = "table.json";
 
 /// Empty if Spark's jars cannot be read.
 pub fn settings(site: &Site) -> Known {
-    cached(site, "settings", || read_settings(&site.spark).unwrap_or_default())
+    let core = site.spark.jar("spark-core_");
+    cached(site, "settings", &stamp(core), || read_settings(&site.spark).unwrap_or_default())
 }
 
 /// The packages of every class in `jars/`.
 pub fn packages(site: &Site) -> BTreeSet<String> {
-    cached(site, "packages", || {
-        let jars = site.spark.jars.iter().map(|name| site.spark.in_jars(name));
-        jars.flat_map(|jar| Survey::of(jar.as_ref(), None)).flat_map(|jar| jar.packages).collect()
+    let jars = || site.spark.jars.iter().map(|name| site.spark.in_jars(name));
+    // People put their own jars there, and replace them under the same name.
+    cached(site, "packages", &stamp(jars()), || {
+        jars().flat_map(|jar| Survey::of(jar.as_ref(), None)).flat_map(|jar| jar.packages).collect()
     })
 }
 
+/// Changes when one of the files does.
+fn stamp(files: impl IntoIterator<Item = String>) -> String {
+    let files = files.into_iter().flat_map(fs::metadata);
+    format!("{:?}", files.map(|at| (at.len(), at.mtime(), at.mtime_nsec())).collect::<Vec<_>>())
+}
+
 /// A cache that is damaged or cannot be written costs only time.
-fn cached<T: Serialize + DeserializeOwned>(site: &Site, what: &str, read: impl Fn() -> T) -> T {
+fn cached<T: Serialize + DeserializeOwned>(
+    site: &Site,
+    what: &str,
+    stamp: &str,
+    read: impl Fn() -> T,
+) -> T {
     let Installation { home, version, jars, .. } = &site.spark;
-    let core = site.spark.jar("spark-core_").and_then(|jar| fs::metadata(jar).ok());
-    let core = format!("{:?}", core.map(|jar| (jar.len(), jar.mtime())));
-    let parts = [what, env!("CARGO_PKG_VERSION"), home, &core];
+    let parts = [what, env!("CARGO_PKG_VERSION"), home, stamp];
     let name = Cache::name(parts.into_iter().chain(jars.iter().map(String::as_str)));
     let mut fresh = None;
     let write =

@@ -50,7 +50,9 @@ fn own_jar(
     let is_name = !class.contains('/');
     let survey = Survey::of(path, Some(&main));
     let Some(survey) = survey.ok().filter(|survey| is_name && survey.has(&entry)) else {
-        let is_found = || class_path::may_hold(path, &entry) || class_path.may_hold(&entry);
+        let is_javas = ["jdk/", "sun/", "com/sun/"].iter().any(|at| main.starts_with(at));
+        let is_found =
+            || is_javas || class_path::may_hold(path, &entry) || class_path.may_hold(&entry);
         // A cluster may have a file that this machine lacks.
         let is_known = class_path.has_all_jars && (java.is_some() || path.exists());
         if !is_known || (is_name && is_found()) {
@@ -65,9 +67,11 @@ fn own_jar(
     findings.extend(
         main_class::without_main(&survey, &main).map(|at| Finding::error(main_class::CHECK, at)),
     );
-    // Another copy of the class may be the one that is loaded.
+    // Another copy may be the one that is loaded: of the class, or of the jar on a worker's disk.
+    let is_on_workers =
+        java.is_none() && matches!(submission.job.master, Master::Standalone(_) | Master::Mesos(_));
     if findings.iter().any(|at| at.stops)
-        && (!class_path.has_all_jars || class_path.may_hold(&entry))
+        && (is_on_workers || !class_path.has_all_jars || class_path.may_hold(&entry))
     {
         findings.iter_mut().for_each(|finding| finding.stops = false);
     }

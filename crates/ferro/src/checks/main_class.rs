@@ -43,6 +43,9 @@ pub fn without_main(survey: &Survey, main: &str) -> Option<Problem> {
         let problem = Problem::new(format!("class {class} in {} {fault}", survey.path.display()));
         Some(problem.all_evidence(main_classes(&survey.path, &class)).hint(hint))
     };
+    if survey.has_other_main {
+        return None;
+    }
     // A damaged jar may make a class its own parent.
     for _ in 0..32 {
         let bytes = survey.class(&name)?;

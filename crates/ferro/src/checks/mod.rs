@@ -10,6 +10,7 @@ mod survey;
 
 use spark::args::Arguments;
 use spark::checks::{self, Finding, Subject};
+use spark::launch::Driver;
 use spark::sources::Sources;
 use spark::{Conf, DeployMode, Job};
 
@@ -54,6 +55,6 @@ pub fn shipped(submission: &mut Submission) {
 }
 
 /// Checks the jars of a driver that is about to start on this machine.
-pub fn driver(submission: &Submission, class_path: &[String], java: &Java) -> Vec<Finding> {
-    jars::check(submission, &ClassPath::here(submission, class_path), Some(java))
+pub fn driver(submission: &Submission, driver: &Driver, java: &Java) -> Vec<Finding> {
+    jars::check(submission, &ClassPath::here(submission, driver), Some(java))
 }

@@ -16,6 +16,8 @@ pub struct Survey {
     pub path: PathBuf,
     /// The folders that hold classes, such as `org/example`.
     pub packages: HashSet<String>,
+    /// Whether `META-INF/versions` has a main class of its own, which Java may prefer.
+    pub has_other_main: bool,
     /// The manifest, signatures, the marks of Spark and Scala, and the job's own classes.
     entries: BTreeMap<String, Place>,
     jar: Jar,
@@ -28,7 +30,12 @@ impl Survey {
         let (mut packages, mut entries, mut last) =
             (HashSet::new(), BTreeMap::new(), None::<String>);
         let own = main.map(own_packages);
+        let mut has_other_main = false;
         jar.for_each_entry(|name, place| {
+            if let Some(versioned) = name.strip_prefix("META-INF/versions/") {
+                let class = versioned.split_once('/').and_then(|(_, at)| at.strip_suffix(".class"));
+                has_other_main |= class.is_some() && class == main;
+            }
             let is_wanted = if name.ends_with(".class") {
                 // Classes lie in runs of one package, so most cost no hashing.
                 if last.as_deref() != Some(package(name)) {
@@ -47,7 +54,7 @@ impl Survey {
                 entries.insert(name.to_owned(), place);
             }
         })?;
-        Ok(Self { path: path.to_owned(), packages, entries, jar })
+        Ok(Self { path: path.to_owned(), packages, has_other_main, entries, jar })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

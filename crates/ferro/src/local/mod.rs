@@ -62,7 +62,7 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
         return Ok(Launch { program, words, env, java, archive });
     }
     let mut driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
-    let findings = checks::driver(submission, &driver.class_path, &java);
+    let findings = checks::driver(submission, &driver, &java);
     let archive = tuning::apply(&mut driver, site, &java, &job.conf)?;
     submission.add_findings(findings);
     Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java, archive })

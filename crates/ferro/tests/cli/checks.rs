@@ -253,6 +253,84 @@ fn findings_show_no_secret() {
 }
 
 #[test]
+fn a_secret_that_slipped_into_a_key_is_not_shown() {
+    let context = context(SPARK_4);
+    context.write("p.conf", "eyJhbGciOiJIUzI1NiJ9.hunter1.c2ln");
+    let found = findings(
+        &context,
+        "--properties-file p.conf -c 'fs.s3a.secret.key hunter2==' \
+         -c fs.s3a.secret.key:hunter3== -c 'spark.x.password hunter4==' job.py",
+    );
+    assert_has(&found, "warning stray-text", &["spark.x.password holds a space"]);
+    assert_eq!(found.len(), 4, "{found:#?}");
+    assert!(found.iter().all(|at| !at.contains("hunter")), "{found:#?}");
+}
+
+#[test]
+fn the_python_shell_warns_once() {
+    let context = context(SPARK_4);
+    // As the shell starts its JVM, but with one more slip and a file that stops it in time.
+    let python = context.write_script(
+        "python",
+        r#"#!/bin/sh
+        words=$(echo "$PYSPARK_SUBMIT_ARGS" | sed s/pyspark-shell/no.py/)
+        eval "$SPARK_HOME/bin/spark-submit -c spark.ui.prot=1 $words"
+        "#,
+    );
+    let mut shell = context.ferro("pyspark -c spark.ui.enabeld=false");
+    let outcome = run(shell.env("PYSPARK_DRIVER_PYTHON", python)).says("no.py does not exist");
+    for key in ["spark.ui.enabeld", "spark.ui.prot"] {
+        let count = outcome.stderr.matches(&format!("has no setting {key}")).count();
+        assert_eq!(count, 1, "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_class_that_java_may_find_does_not_stop_the_job() {
+    let context = context(SPARK_4);
+    write_jar(&context, "other.jar", &classes("acme/"));
+    for option in ["-javaagent:app.jar=a", "-Xbootclasspath/a:other.jar:app.jar"] {
+        let words = format!("--class demo.Job --driver-java-options {option} other.jar");
+        assert_clean(&context, &words);
+    }
+    assert_clean(&context, "--class com.sun.tools.javac.Main other.jar");
+    let releases = [
+        entry(jar::MANIFEST, "Multi-Release: true\n"),
+        ("demo/Job.class".into(), classes("demo/Library").remove(0).1),
+        ("META-INF/versions/11/demo/Job.class".into(), classes("demo/Job").remove(0).1),
+    ];
+    write_jar(&context, "releases.jar", &releases);
+    assert_clean(&context, "--class demo.Job releases.jar");
+    let whole = fs::read(context.path("app.jar")).unwrap();
+    let comment = [&b"PK\x05\x06"[..], &[b'x'; 40]].concat();
+    context.write("comment.jar", [&whole[..whole.len() - 2], &[44, 0], &comment].concat());
+    assert_clean(&context, "--class demo.Job comment.jar");
+    context.write("cut.jar", &whole[..whole.len() / 2]);
+    assert_finds(&context, "--class demo.Job cut.jar", "error main-class", &["cannot read"]);
+    let on_workers = format!("{STANDALONE} --deploy-mode cluster --class demo.Library app.jar");
+    assert_finds(&context, &on_workers, "warning main-class", &["no main method"]);
+}
+
+#[test]
+fn a_jar_that_is_replaced_in_sparks_folder_is_read_again() {
+    let mut context = context(SPARK_4);
+    fs::create_dir_all(context.path("spark/jars")).unwrap();
+    for folder in ["", "jars"] {
+        let files = fs::read_dir(context.spark_home.join(folder)).unwrap().flatten();
+        for file in files.filter(|file| file.file_name() != "jars") {
+            let link = context.path("spark").join(folder).join(file.file_name());
+            std::os::unix::fs::symlink(file.path(), link).unwrap();
+        }
+    }
+    context.spark_home = context.path("spark");
+    write_jar(&context, "other.jar", &classes("acme/"));
+    write_jar(&context, "spark/jars/ours.jar", &classes("acme/"));
+    assert_finds(&context, "--class demo.Job other.jar", "error main-class", &["is not in"]);
+    write_jar(&context, "spark/jars/ours.jar", &classes("demo/"));
+    assert_clean(&context, "--class demo.Job other.jar");
+}
+
+#[test]
 fn a_wrong_class_gets_the_jars_real_ones() {
     let context = context(SPARK_4);
     for class in ["Job", "demo.Job.class", "demo/Job", "demo.job", "Job.scala"] {
@@ -397,7 +475,7 @@ fn sparks_python_examples_draw_nothing() {
         let pattern = context.spark_home.join("examples/src/main/python/**/*.py");
         let scripts: Vec<_> = glob::glob(pattern.to_str().unwrap()).unwrap().flatten().collect();
         assert!(scripts.len() > 50);
-        for script in scripts.iter().step_by(8).chain([&project("examples/pi.py")]) {
+        for script in scripts.iter().chain([&project("examples/pi.py")]) {
             assert_eq!(findings_of(context.ferro("explain --json").arg(script)), [""; 0]);
         }
     }

@@ -129,7 +129,7 @@ pub(super) fn grace_period(subject @ Subject { job, known, .. }: &Subject) -> Ve
         return Vec::new();
     }
     let round = subject.time(ROUND, Duration::from_millis(1)).unwrap_or(SECOND * 30);
-    let enough = (round.as_secs() * 4).max(120);
+    let enough = round.as_secs().saturating_mul(4).max(120);
     // Where Spark has the setting, it overrides the template's value.
     let of_pod = match job.master {
         Master::Kubernetes(_) if known.kinds.contains_key(GRACE) => Some((

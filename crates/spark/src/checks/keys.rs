@@ -7,6 +7,7 @@ use crate::{Origin, Problem, Setting};
 
 /// How many unknown keys are compared with all the known ones.
 const COMPARED: usize = 200;
+const PREFIX_HINT: &str = "start the key with `spark.`, or remove it";
 
 /// Families of keys that the classes with the declarations do not name, and ferro's own keys.
 const UNDECLARED: &[&str] = &[
@@ -52,20 +53,23 @@ pub(super) fn foreign(Subject { layered, known, .. }: &Subject) -> Vec<Finding> 
     let finding = |Setting { key, origin, .. }: &Setting| {
         let (family, rest) = key.split_once('.').unwrap_or((key, ""));
         let in_file = matches!(origin, Origin::File { .. });
+        // A stray line may be the second half of a secret, and an odd key may hold its value.
+        let is_word = family.len() <= 16 && !family.contains(|c: char| c.is_ascii_digit());
+        let is_shown = is_plain(key) && !rest.is_empty() && (is_word || family == "log4j");
         let hint = match family {
             _ if in_file && key.starts_with('-') => {
                 "write `KEY VALUE` on each line, with no option before it".into()
             }
             "export" => "variables go in spark-env.sh".into(),
+            _ if !is_shown => PREFIX_HINT.into(),
             "fs" | "dfs" | "hive" | "mapreduce" | "mapred" | "parquet" | "yarn" | "hadoop" => {
                 format!("write spark.hadoop.{key}")
             }
             _ if known.kinds.contains_key(&format!("spark.{key}")) => format!("write spark.{key}"),
             _ if is_slip(&family.to_lowercase(), "spark") => format!("write spark.{rest}"),
-            _ => "start the key with `spark.`, or remove it".into(),
+            _ => PREFIX_HINT.into(),
         };
-        // A stray line may be the second half of a secret.
-        let name = if is_plain(key) && !rest.is_empty() { key } else { "a key" };
+        let name = if is_shown { key } else { "a key" };
         let problem =
             Problem::new(format!("Spark ignores {name}, which does not start with `spark.`"));
         Finding::warning("unknown-key", problem.evidence(format!("from {origin}")).hint(hint))

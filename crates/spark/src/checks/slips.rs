@@ -128,6 +128,8 @@ pub(super) fn in_key(key: &str) -> Option<Slip> {
         Some((format!("holds {}", describe(odd)), RETYPE))
     } else if key.starts_with(['"', '\'']) {
         Some(("starts with a quote".into(), NO_SHELL))
+    } else if key.trim().contains(' ') {
+        Some(("holds a space".into(), "write KEY=VALUE, with an `=` and no space between them"))
     } else {
         (key.trim() != key).then(|| {
             ("has a space beside it".into(), "leave out the spaces around the key and its `=`")
