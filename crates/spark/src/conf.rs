@@ -97,7 +97,7 @@ impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = Redactor::default().value(&self.key, &self.value);
         let value = if self.is_hidden { REDACTED } else { &value };
-        write!(f, "{} = {value}  (from {})", self.key, self.origin)
+        write!(f, "{} = {value}  (from {})", Redactor::default().key(&self.key), self.origin)
     }
 }
 

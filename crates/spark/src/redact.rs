@@ -59,6 +59,14 @@ impl Redactor {
         self.extra.as_ref().is_some_and(|extra| extra.is_match(text))
     }
 
+    /// `--conf 'a.password SECRET=='` makes the secret a part of the key.
+    pub fn key(&self, key: &str) -> String {
+        match key.trim().split_once(char::is_whitespace) {
+            Some((name, _)) if self.is_secret(name) => format!("{name} {REDACTED}"),
+            _ => key.to_owned(),
+        }
+    }
+
     /// As in Spark, a match in the key or in the value hides the whole value.
     pub fn value(&self, key: &str, value: &str) -> String {
         if self.is_secret(key) || self.is_secret(value) {

@@ -124,7 +124,7 @@ pub fn settings(Submission { job, .. }: &Submission) -> Section {
         used.map(|at| (at, false)).chain(job.ignored.iter().map(|at| (at, true)))
     {
         let Setting { key, origin, .. } = setting;
-        let value = redactor.value(key, &setting.value);
+        let (key, value) = (&redactor.key(key), redactor.value(key, &setting.value));
         let remark =
             if ignored { format!("; ignored on {}", job.master.name()) } else { String::new() };
         lines.push(format!("{key} = {value}  (from {origin}{remark})"));

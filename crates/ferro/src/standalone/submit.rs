@@ -58,7 +58,8 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
         output::note("the master's port is not a REST port, so the submit goes over RPC");
         complete_for_rpc(&mut plan, &mut submission)?;
     }
-    let id = create(&cluster, &plan, protocol)?;
+    let id =
+        create(&cluster, &plan, protocol).inspect_err(|_| drop(submission.report_findings()))?;
     cluster::remember(&submission.site.env, &app(&submission.job, &cluster, &id, protocol));
 
     let (waits, reply) =
@@ -74,7 +75,6 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     }
     driver::report(&reply);
     submission.add_findings(fit(&cluster, &plan, &id, &reply));
-    // Airflow takes the first "driver-1" for the id, so warnings that quote paths come after it.
     submission.report_findings()?;
     if waits {
         cluster::conclude(&cluster.follow(&id, plan.supervise, Some(&reply))?)?;

@@ -93,7 +93,7 @@ fn explain_shows_no_secret() {
         "spark.x.password hunter1\nspark.x.url jdbc:x://u:hunter2@h/",
     );
     let words = "-c spark.x.password=hunter3 --driver-java-options '-Dmy.token=hunter4' \
-        -c spark.executorEnv.AWS_SECRET_ACCESS_KEY=hunter5 app.jar --password hunter6";
+        -c spark.executorEnv.AWS_SECRET_ACCESS_KEY=hunter5 -c 'spark.y.token hunter7==' app.jar --password hunter6";
     for form in ["", "--json"] {
         let outcome = context.run(&format!("explain {form} {words}")).succeeded();
         outcome.prints("spark.x.password").lacks("hunter");

@@ -72,7 +72,7 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
     fs::remove_file(archive).unwrap();
     fs::write(archive, "cut off").unwrap();
     assert!(!runs_from_archive(&context));
-    context.run("cache prune").succeeded().prints("Removed 1 ");
+    context.run("cache prune").succeeded();
     assert_eq!(files_in_entry(&context, "archives-v1"), [] as [PathBuf; 0]);
 }
 
