@@ -83,8 +83,9 @@ def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
     with subprocess.Popen(serve, env=env, stderr=subprocess.DEVNULL) as server:
         try:
             applications: list[Any] = []
+            deadline = time.monotonic() + 120
             while not applications:
-                if server.poll() is not None:
+                if server.poll() is not None or time.monotonic() > deadline:
                     raise SystemExit("the History Server did not start")
                 time.sleep(0.2)
                 with contextlib.suppress(OSError):

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::Finder;
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
-use serde_json::from_slice;
-use spark::Redactor;
+use serde_json::{from_slice, from_str};
 
 use crate::{Metrics, Peaks};
 
@@ -27,7 +27,9 @@ macro_rules! events {
             }
 
             fn parse(self, json: &[u8]) -> serde_json::Result<Event> {
-                match self { $(Self::$name => from_slice(json).map(Event::$name),)* }
+                // One check of the whole line spares the parser one for each key.
+                let json = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::from);
+                match self { $(Self::$name => from_str(&json).map(Event::$name),)* }
             }
         }
     };
@@ -76,15 +78,18 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Option<Event>> {
 /// A task's accumulables are most of a log, and searching is far quicker than parsing. Neither
 /// mark can lie inside a string, where quotes are escaped.
 fn without_accumulables(json: &[u8]) -> Cow<'_, [u8]> {
+    static MARKS: LazyLock<[Finder; 2]> = LazyLock::new(|| {
+        [r#","Accumulables":["#, r#"]},"Task Executor Metrics":{"#].map(Finder::new)
+    });
     let cut = || {
-        let start = memmem::find(json, br#","Accumulables":["#)?;
-        let length = memmem::find(&json[start..], br#"]},"Task Executor Metrics":{"#)?;
+        let start = MARKS[0].find(json)?;
+        let length = MARKS[1].find(&json[start..])?;
         Some([&json[..start], &json[start + length + 1..]].concat())
     };
     cut().map_or(json.into(), Cow::Owned)
 }
 
-/// A string of the user's, without the logins in its URLs. Java's may be null or broken Unicode.
+/// A string of the user's, secrets included. Java's may be null or broken Unicode.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Text(pub String);
 
@@ -116,9 +121,7 @@ impl<'de> Visitor<'de> for Text {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        // By line, so that one URL does not put a whole stack trace through the slow patterns.
-        let text = String::from_utf8_lossy(bytes);
-        Ok(Self(text.split_inclusive('\n').map(Redactor::urls).collect()))
+        Ok(Self(String::from_utf8_lossy(bytes).into_owned()))
     }
 }
 

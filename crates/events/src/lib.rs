@@ -10,6 +10,7 @@ mod lines;
 pub mod memory;
 mod outline;
 mod replay;
+mod secrets;
 
 pub use application::{
     Application, Executor, Job, JobStatus, Metrics, Peaks, Spread, Stage, StageStatus, TaskError,

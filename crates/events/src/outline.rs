@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::event::{Event, Kind};
 use crate::lines::{Lines, Parsed};
+use crate::secrets::Hider;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -69,6 +70,7 @@ impl Outline {
             Event::LogStart(log) => self.app_spark_version = log.version.0,
             Event::ApplicationStart(start) => {
                 (self.id, self.name, self.spark_user) = (start.id.0, start.name.0, start.user.0);
+                Hider::default().hide(&mut self.name);
                 self.attempt_id = start.attempt.non_empty();
                 self.start_time_epoch = start.time;
                 self.has_started = true;

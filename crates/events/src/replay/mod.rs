@@ -5,6 +5,7 @@ mod sums;
 mod tests;
 
 use std::io::Read;
+use std::mem;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 
@@ -23,7 +24,6 @@ pub struct Replay {
     sums: Sums,
 }
 
-#[derive(Default)]
 struct Batch {
     text: Vec<u8>,
     lines: Vec<Line>,
@@ -31,7 +31,7 @@ struct Batch {
 
 struct Parser {
     batches: Sender<Batch>,
-    results: Receiver<Result<Vec<Parsed>>>,
+    results: Receiver<(Result<Vec<Parsed>>, Vec<u8>)>,
 }
 
 impl Replay {
@@ -42,14 +42,18 @@ impl Replay {
             let parsers: Vec<_> = (0..count).map(|_| Parser::start(scope)).collect();
             // Batches go round the parsers and are collected in the same order.
             let (mut sent, mut summed, mut has_more) = (0, 0, true);
+            // A new buffer would cost a page fault for each 4 KiB of the log.
+            let mut spare = Vec::new();
             while has_more || summed < sent {
                 if has_more && sent - summed < count * BATCHES_PER_PARSER {
-                    let batch = Batch::read(&mut lines)?;
+                    let batch = Batch::read(&mut lines, mem::take(&mut spare))?;
                     has_more = batch.text.len() >= BATCH_BYTES;
                     parsers[sent % count].batches.send(batch).expect("no parser panics");
                     sent += 1;
                 } else {
-                    let results = parsers[summed % count].results.recv().expect("no parser panics");
+                    let (results, text) =
+                        parsers[summed % count].results.recv().expect("no parser panics");
+                    spare = text;
                     results?.into_iter().for_each(|parsed| self.sums.apply(parsed));
                     summed += 1;
                 }
@@ -68,8 +72,10 @@ impl Replay {
 }
 
 impl Batch {
-    fn read(lines: &mut Lines) -> Result<Self> {
-        let mut batch = Self { text: Vec::with_capacity(BATCH_BYTES * 9 / 8), ..Self::default() };
+    fn read(lines: &mut Lines, mut text: Vec<u8>) -> Result<Self> {
+        text.clear();
+        text.shrink_to(2 * BATCH_BYTES);
+        let mut batch = Self { text, lines: Vec::new() };
         while batch.text.len() < BATCH_BYTES
             && let Some(line) = lines.next(&mut batch.text)?
         {
@@ -84,8 +90,9 @@ impl Parser {
         let ((batches, inbox), (outbox, results)) = (mpsc::channel::<Batch>(), mpsc::channel());
         scope.spawn(move || {
             for Batch { text, lines } in inbox {
+                let parsed = lines.iter().map(|line| line.parse(&text)).collect();
                 // The reader has left if an earlier batch was damaged.
-                let _ = outbox.send(lines.iter().map(|line| line.parse(&text)).collect());
+                let _ = outbox.send((parsed, text));
             }
         });
         Self { batches, results }

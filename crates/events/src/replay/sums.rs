@@ -8,6 +8,7 @@ use crate::lines::Parsed;
 use crate::memory::Request;
 use crate::{
     Application, Executor, Job, JobStatus, Metrics, Peaks, Spread, Stage, StageStatus, TaskError,
+    secrets,
 };
 
 /// A stage's id and attempt.
@@ -104,6 +105,7 @@ impl Sums {
         }
         application.task_errors = self.task_errors.into_values().collect();
         application.task_errors.sort_by_key(|error| std::cmp::Reverse(error.count));
+        secrets::hide_in(&mut application);
         application
     }
 

@@ -23,10 +23,10 @@ fn size_in(clue: &Clue, wanted: &str) -> Option<u64> {
 
 pub fn heap(clue: &Clue) -> (String, String) {
     let is_driver = clue.role == Role::Driver;
-    let heap = known_heap(clue).or(clue.facts.likely_driver_heap.filter(|_| is_driver));
-    let raise = match heap {
-        // The estimate may be a little over the true size.
-        Some(heap) => format!("set --{{side}}-memory {}", spell(heap * 2 - heap / 16)),
+    // The estimate may be a little over the true size.
+    let estimate = clue.facts.likely_driver_heap.filter(|_| is_driver).map(|it| it - it / 32);
+    let raise = match known_heap(clue).or(estimate) {
+        Some(heap) => format!("set --{{side}}-memory {}", spell(heap * 2)),
         None => "double --{side}-memory".into(),
     };
     let otherwise = match is_driver {

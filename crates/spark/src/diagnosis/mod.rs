@@ -18,7 +18,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use self::quote::defuse;
+pub use self::quote::{defuse, without_secrets};
 pub use self::scan::Scanner;
 use crate::app::AppStatus;
 use crate::{Conf, Installation};

@@ -17,22 +17,40 @@ pub fn pattern(text: &str) -> Regex {
 /// The text without secrets, and without control characters, which a terminal would obey.
 pub fn clean(bytes: &[u8], redactor: &Redactor) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern("\x1b\\[[0-9;]*m"));
-    static KEY: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([\w.-]+)\\?["']?(?: *[=:] *| -> )|(--[\w-]+) +"#));
+    let text = String::from_utf8_lossy(bytes);
+    without_secrets(&COLOUR.replace_all(&text, "").replace(char::is_control, " "), redactor)
+}
+
+/// One line without the logins in its URLs, and without the value after a secret's name.
+pub fn without_secrets(line: &str, redactor: &Redactor) -> String {
+    static ORACLE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)(jdbc:oracle:\w+:)[^@/\s]+/\S*@"));
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r#"([\w.-]+)(?:\\?["']?(?: *(?:=>|[=:]) *| -> )|\\?["'], *)|(--[\w-]+) +"#,
+            // As in SQL's `OPTIONS (password 'a')`.
+            r#"|((?i)[\w.-]*(?:password|[._-]secret|[._-]key))["'`]? +(["'])"#,
+        ))
+    });
     static VALUE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"^(?:\\?"[^"]*"?|'[^']*'?|(?:Bearer |Basic |Negotiate )?\S+)"#));
-    let text = String::from_utf8_lossy(bytes);
-    let text = COLOUR.replace_all(&text, "").replace(char::is_control, " ");
-    let text = Redactor::urls(&text);
+    let text = Redactor::urls(line);
+    let text = if text.contains(":oracle:") {
+        ORACLE.replace_all(&text, "${1}***@")
+    } else {
+        text.as_ref().into()
+    };
     let (mut shown, mut rest) = (String::new(), &*text);
     while let Some(found) = KEY.captures(rest) {
-        let key = found.get(1).or(found.get(2)).map_or("", |key| key.as_str());
-        let (before, after) = rest.split_at(found.get(0).map_or(0, |all| all.end()));
+        let key = (1..=3).find_map(|group| found.get(group)).map_or("", |key| key.as_str());
+        let quote = found.get(4).map_or(0, |quote| quote.len());
+        let (before, after) = rest.split_at(found.get(0).map_or(0, |all| all.end()) - quote);
         shown += before;
         rest = after;
-        let is_class = key.ends_with("Exception") || key.ends_with("Error");
-        let is_secret = redactor.is_secret(key) || key.eq_ignore_ascii_case("pwd");
-        if let Some(value) = VALUE.find(rest).filter(|_| is_secret && !is_class) {
+        let is_code =
+            ["Exception", "Error", ".java", ".scala", ".py"].iter().any(|end| key.ends_with(end));
+        let is_secret = redactor.is_secret(&format!("-{key}")) || redactor.is_secret(key);
+        if let Some(value) = VALUE.find(rest).filter(|_| is_secret && !is_code) {
             shown += REDACTED;
             rest = &rest[value.end()..];
         }
@@ -87,11 +105,16 @@ mod tests {
             "Map(fs.s3a.secret.key -> hunter2)",
             "cannot run load --password hunter2",
             "cannot read https://me:hunter2@files.invalid/a",
+            "No suitable driver found for jdbc:oracle:thin:scott/hunter2@db:1521/a",
+            r#"reader.option("password", "hunter2").load()"#,
+            "[('fs.s3a.secret.key', 'hunter2')]",
+            "CREATE TABLE a USING jdbc OPTIONS (user 'me', PASSWORD 'a hunter2')",
+            "bad options: user=me pass=hunter2",
         ] {
             let shown = clean(text.as_bytes(), &Redactor::default());
             assert!(!shown.contains("hunter2"), "{shown}");
         }
-        let plain = "TokenError: no column day=1 in a:b";
+        let plain = "TokenError: no key 'day' or day=1 in a:b at a.Tokens.b(Tokens.java:7)";
         assert_eq!(clean(plain.as_bytes(), &Redactor::default()), plain);
     }
 }

@@ -47,6 +47,19 @@ pub struct Rule {
 
 use Advice::{Text, WorkedOut};
 
+impl Rule {
+    /// Whether `text` starts with a sign, and not with a longer number: 52 is not in `exit code 521`.
+    pub fn opens(&self, text: &[u8]) -> bool {
+        self.signs.iter().any(|sign| {
+            let ends_in_digit = sign.ends_with(|last: char| last.is_ascii_digit());
+            let rest = text.strip_prefix(sign.as_bytes());
+            rest.is_some_and(|rest| {
+                !(ends_in_digit && rest.first().is_some_and(u8::is_ascii_digit))
+            })
+        })
+    }
+}
+
 pub const RULES: &[Rule] = &[
     Rule {
         name: "virtual-memory",
@@ -106,7 +119,8 @@ pub const RULES: &[Rule] = &[
         kind: Kind::Kill,
         signs: &[
             "on a *lost* node",
-            "worker lost",
+            ": worker lost",
+            "(worker lost",
             "DeletionByTaintManager",
             "TaintManagerEviction",
             "DeletionByPodGC",
@@ -483,6 +497,11 @@ pub const RULES: &[Rule] = &[
             "Answer from Java side is empty",
             "Shutdown hook called before final status",
             "times due to AM Container",
+            // What started the job reports its end with an exception of its own.
+            "finished with failed status",
+            "AirflowException: Cannot execute",
+            "ExternalProgramRunError",
+            "Java gateway process exited",
         ],
         advice: WorkedOut(|_| Default::default()),
     },

@@ -82,6 +82,7 @@ const MARKS: &[(Mark, &[&str])] = &[
             "Exception in task ",
             "task launch worker",
             "stage failure: Task ",
+            "Most recent failure reason",
             "The executor with id ",
             "Command exited with code",
             "thrown from the Python worker",
@@ -311,7 +312,10 @@ impl Scanner {
     fn search(&mut self, body: &[u8]) -> Found {
         let mut found = Found::default();
         PHRASES.find(body, |tag, at| match tag {
-            Tag::Rule(rule) if found.rule.is_none_or(|(best, _)| rule < best) => {
+            Tag::Rule(rule)
+                if found.rule.is_none_or(|(best, _)| rule < best)
+                    && RULES[rule].opens(&body[at..]) =>
+            {
                 found.rule = Some((rule, at));
             }
             Tag::Rule(_) => {}

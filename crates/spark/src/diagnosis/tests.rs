@@ -59,6 +59,48 @@ fn noise_in_and_after_a_traceback_changes_nothing() {
 }
 
 #[test]
+fn the_exception_of_what_started_the_job_does_not_hide_the_jobs_own() {
+    let airflow = "airflow.exceptions.AirflowException: Cannot execute: spark-submit job.py";
+    let stock = "Exception in thread \"main\" org.apache.spark.SparkException: \
+        Application application_1_0001 finished with failed status\n";
+    for ending in [&*TRACEBACK.replace("KeyError: 0", airflow), stock] {
+        let found = diagnose(&[WORK, TRACEBACK, ending]);
+        assert_eq!((&*found.cause, found.is_certain), ("the job threw KeyError", true));
+    }
+}
+
+#[test]
+fn yarn_speaks_for_the_driver_only_in_cluster_mode() {
+    let success = "27/01/02 05:00:02 INFO ApplicationMaster: Final app status: SUCCEEDED\n";
+    let launcher = "exec java org.apache.spark.deploy.yarn.ExecutorLauncher --arg a:1\n";
+    assert_eq!(diagnose(&[success]).rule, "succeeded");
+    assert_eq!(diagnose(&[launcher, success, KILL]).rule, "physical-memory");
+}
+
+#[test]
+fn a_stage_fails_for_what_happened_to_its_executors() {
+    let stage = "Exception in thread \"main\" org.apache.spark.SparkException: Job aborted due to \
+        stage failure: ResultStage 1 has failed the maximum allowable number of times: 4. Most \
+        recent failure reason:\nCaused by: io.netty.util.internal.OutOfDirectMemoryError: failed\n";
+    assert_eq!(diagnose(&[stage]).cause, "an executor ran out of memory outside its heap");
+}
+
+#[test]
+fn words_that_only_resemble_a_sign_are_none() {
+    for message in ["the tool gave exit code 521", "our worker lost its lease"] {
+        let log = TRACEBACK.replace("KeyError: 0", &format!("OSError: {message}"));
+        assert_eq!(diagnose(&[&log]).cause, "the job threw OSError");
+    }
+}
+
+#[test]
+fn a_large_heap_is_doubled() {
+    let asked = "1 INFO ResourceProfile: memory -> name: memory, amount: 32768, script: \n";
+    let found = diagnose(&[asked, "2 WARN TaskSetManager: Lost task 1.0: Java heap space\n"]);
+    assert!(found.fix.unwrap().starts_with("set --executor-memory 64g"));
+}
+
+#[test]
 fn a_sign_is_found_anywhere_in_a_line_without_end() {
     for length in (1 << 16) - 20..(1 << 16) + 4 {
         let found = diagnose(&[&".".repeat(length), "Java heap", " space", &".".repeat(70_000)]);

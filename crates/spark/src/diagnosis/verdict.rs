@@ -33,7 +33,9 @@ fn kind(sighting: &Sighting) -> Kind {
 impl<'a> Judge<'a> {
     fn diagnosis(&self) -> Diagnosis {
         let state = self.case.status.map(|status| status.state);
-        if state.map_or(self.seen.succeeded, |state| state == State::Succeeded) {
+        // In client mode YARN reports success whatever became of the driver.
+        let says_so = self.seen.succeeded && !self.seen.facts.is_yarn_client;
+        if state.map_or(says_so, |state| state == State::Succeeded) {
             return Diagnosis::new("succeeded", "the application succeeded");
         }
         let fatal = self.fatal();

@@ -14,6 +14,8 @@ use crate::context::{SPARK_3, SPARK_4, run};
 use crate::kubernetes::scripted::Api;
 use crate::kubernetes::{self, Running};
 
+const EVENTS: &str = "hdfs:///user/alice";
+
 #[test]
 #[ignore = "starts a YARN cluster"]
 fn jobs_run_on_a_real_cluster() {
@@ -21,6 +23,7 @@ fn jobs_run_on_a_real_cluster() {
         certain_failures_stop_before_any_upload,
         kubernetes_reads_from_hdfs_and_uploads_to_it,
         java_gets_its_arguments_as_typed_and_scales,
+        history_reads_that_jobs_log_on_hdfs,
         python_ends_with_its_own_exit_code,
         client_mode_uses_the_shared_jars,
         a_failing_job_exits_after_its_attempts,
@@ -81,7 +84,8 @@ fn java_gets_its_arguments_as_typed_and_scales(lab: &Lab) {
     ];
     let scaling = scaling.map(|it| format!("-c spark.dynamicAllocation.{it}")).join(" ");
     let files = "--archives 'hdfs:///tmp/env.*.gz#env' hdfs:///tmp/job.jar";
-    let line = format!("submit {CLUSTER} --name scaling {scaling} {files} scale");
+    let events = format!("-c spark.eventLog.enabled=true -c spark.eventLog.dir={EVENTS}");
+    let line = format!("submit {CLUSTER} --name scaling {scaling} {events} {files} scale");
     let mut submit = Running::start(lab.ferro(SPARK_4, &line).args(arguments));
     submit.shows("state: RUNNING");
     let followed = Running::start(&mut lab.ferro(SPARK_4, "logs -f scaling")).finish().succeeded();
@@ -101,6 +105,17 @@ fn java_gets_its_arguments_as_typed_and_scales(lab: &Lab) {
     lab.run("logs last --executors").prints("[driver] sum=42").prints("_000002] ");
     assert_eq!(lab.run("logs last --file stdout --tail 1").stdout, "sum=42\n");
     assert_eq!(lab.status("last")["state"], "succeeded");
+}
+
+fn history_reads_that_jobs_log_on_hdfs(lab: &Lab) {
+    lab.run(&format!("history --dir {EVENTS}")).succeeded().prints("scaling").prints("ended");
+    let report = lab.run(&format!("history --json --dir {EVENTS} scaling")).succeeded().json();
+    assert_eq!(report["jobs"][1]["numCompletedTasks"], 2);
+    // Under this name it is read through WebHDFS, with a warning if that fails.
+    let growing = format!("{EVENTS}/growing.inprogress");
+    lab.hdfs(&format!("-mv {} {growing}", report["log"].as_str().unwrap())).succeeded();
+    let again = lab.run(&format!("history --json {growing}")).succeeded().lacks("warning:").json();
+    assert_eq!(again["stages"], report["stages"]);
 }
 
 fn python_ends_with_its_own_exit_code(lab: &Lab) {
