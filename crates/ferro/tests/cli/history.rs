@@ -173,7 +173,10 @@ fn a_cut_off_log_gives_what_is_there(context: &Context, log: &[u8]) {
     context.write("cut", &log[..log.len() - 30]);
     let report = context.run("history --json cut").succeeded().says("is cut off").json();
     assert_eq!(report["completed"], false);
-    assert_eq!(report["jobs"][0]["status"], "SUCCEEDED");
+    let job = &report["jobs"][0];
+    assert!(job["numCompletedTasks"].as_u64().unwrap() > 0, "{job}");
+    // A flush ends no block of lz4, so the lost one is up to 32 KiB and may hold the job's end.
+    assert!(job["status"] == "SUCCEEDED" || log.starts_with(b"LZ4Block"), "{job}");
 }
 
 /// The two ends of a log, with `padding` bytes between them.
