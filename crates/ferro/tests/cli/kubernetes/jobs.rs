@@ -46,6 +46,7 @@ fn java_scales_decommissions_and_exits_42(lab: &Lab) {
         "submit {FLAGS} -c spark.kubernetes.container.image=spark:{SPARK_4} -c spark.a.password=hunter2 \
          -c spark.executorEnv.DB_PASSWORD=hunter2 -c spark.decommission.enabled=true \
          -c spark.storage.decommission.enabled=true -c spark.dynamicAllocation.enabled=true \
+         -c spark.kubernetes.executor.terminationGracePeriodSeconds=100s \
          -c spark.dynamicAllocation.shuffleTracking.enabled=true \
          -c spark.dynamicAllocation.minExecutors=1 -c spark.dynamicAllocation.maxExecutors=2 \
          -c spark.dynamicAllocation.executorIdleTimeout=2s --class Job local:///opt/jobs/job.jar \
