@@ -331,8 +331,10 @@ mod tests {
     fn only_a_running_driver_has_a_ui() {
         let url = |phase: &str| {
             let ports = json!([{"name": "spark-ui", "containerPort": 4040}]);
-            let spec = json!({"containers": [{"ports": ports}]});
-            let pod = json!({"spec": spec, "status": {"phase": phase, "podIP": "fd00::7"}});
+            let spec = json!({"containers": [{"name": "main", "ports": ports}]});
+            let statuses = json!([{"name": "main", "state": {"running": {}}}]);
+            let status = json!({"phase": phase, "podIP": "fd00::7", "containerStatuses": statuses});
+            let pod = json!({"spec": spec, "status": status});
             serde_json::from_value::<Pod>(pod).unwrap().app_status().details.remove("ui url")
         };
         assert_eq!(url("Running").as_deref(), Some("http://[fd00::7]:4040"));
