@@ -49,7 +49,10 @@ fn real_logs() {
     the_figures_are_the_history_servers(&context, listed);
     the_report_tells_what_went_wrong(&context);
     for name in ["plain-troubled", "lz4", "lzf", "snappy", "zstd-troubled"] {
-        a_cut_off_log_gives_what_is_there(&context, &fs::read(log(name)).unwrap());
+        let bytes = fs::read(log(name)).unwrap();
+        // Tasks of the failed job may end after the application does.
+        let lost = if name.ends_with("troubled") { bytes.len() / 10 } else { 30 };
+        a_cut_off_log_gives_what_is_there(&context, &bytes[..bytes.len() - lost]);
     }
     let mut damaged = fs::read(log("lz4")).unwrap();
     damaged[1000] ^= 1;
@@ -170,13 +173,11 @@ fn the_report_tells_what_went_wrong(context: &Context) {
 }
 
 fn a_cut_off_log_gives_what_is_there(context: &Context, log: &[u8]) {
-    context.write("cut", &log[..log.len() - 30]);
+    context.write("cut", log);
     let report = context.run("history --json cut").succeeded().says("is cut off").json();
     assert_eq!(report["completed"], false);
     let job = &report["jobs"][0];
-    assert!(job["numCompletedTasks"].as_u64().unwrap() > 0, "{job}");
-    // A flush ends no block of lz4, so the lost one is up to 32 KiB and may hold the job's end.
-    assert!(job["status"] == "SUCCEEDED" || log.starts_with(b"LZ4Block"), "{job}");
+    assert_eq!(job["status"], "SUCCEEDED", "{job}");
 }
 
 /// The two ends of a log, with `padding` bytes between them.

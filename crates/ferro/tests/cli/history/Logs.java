@@ -38,6 +38,11 @@ public class Logs {
         spark.setLocalProperty("padding", "x".repeat(3 << 20));
         for (int job = 0; job < 2; job++) spark.parallelize(List.of(1), 1).count();
       }
+      // A flush ends no block of these codecs. This keeps the first job out of the last block.
+      if (name.equals("lz4") || name.equals("lzf")) {
+        spark.setLocalProperty("padding", "x".repeat(1 << 17));
+        spark.parallelize(List.of(1), 1).count();
+      }
       if (name.contains("troubled")) trouble(spark, parts);
       if (name.contains("unfinished")) {
         parts.foreachAsync(part -> Thread.sleep(part < 6 ? 0 : 60_000));
