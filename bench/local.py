@@ -12,8 +12,8 @@ from harness import CACHE, Command, Run, environment, ferro, median, print_table
 
 JOBS = Path(__file__).resolve().parent / "jobs"
 PARTS = ["short", "first", "overhead", "long"]
-# The sizes at which stock takes about 20 seconds and 3 minutes on two cores.
-HEAVY = {"CPU-heavy, 20 s": 8, "CPU-heavy, minutes": 110}
+# The sizes at which stock takes about 20 seconds and 150 seconds on two cores.
+HEAVY = {"CPU-heavy, 20 s": 8, "CPU-heavy, minutes": 200}
 
 
 class Bench:
