@@ -176,6 +176,11 @@ pub fn remember(env: &Env, app: &AppRef) {
     let _ = Submits::new(cache::open(env).root()).add(app);
 }
 
+/// The hint for a command that ends while its job does not.
+pub fn way_back(id: impl std::fmt::Display) -> String {
+    format!("the job goes on: follow it with `ferro wait {id}`, or stop it with `ferro kill {id}`")
+}
+
 /// An application that ended badly. `why::explain_failure` makes the user's error of it.
 #[derive(Debug, thiserror::Error)]
 #[error("{problem}")]

@@ -13,6 +13,7 @@ mod local;
 mod output;
 mod process;
 mod shim;
+mod signals;
 mod site;
 mod standalone;
 mod stock;

@@ -9,7 +9,6 @@ use spark::app::{AppStatus, State};
 use spark::kubernetes::{Kind, Pod};
 use spark::{Conf, Problem};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Fault, backoff};
@@ -18,7 +17,8 @@ use super::sign_in::Login;
 use super::submit::Submit;
 use super::wait::{self, Seen};
 use super::{Cancel, Event, prepare};
-use crate::cluster;
+use crate::cluster::{self, way_back};
+use crate::signals::Signals;
 use crate::submission::Submission;
 
 pub const WAITS: &str = "spark.kubernetes.submission.waitAppCompletion";
@@ -55,7 +55,10 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
         if submit.waits {
             let goal = if waits { Goal::End } else { Goal::Start };
             let status = signals
-                .detaching(&pod, watcher.follow(&plan.app_name, pod.clone(), goal, limit))
+                .detaching(
+                    pod.submission_id(),
+                    watcher.follow(&plan.app_name, pod.clone(), goal, limit),
+                )
                 .await?;
             if status.state.is_final() {
                 cluster::conclude(&status)?;
@@ -113,8 +116,11 @@ impl<'a> Watcher<'a> {
 
     async fn reach(&self, pod: Pod, goal: Goal, limit: Option<Duration>) -> Result<Seen> {
         let report = &|event: Event| self.display.show(event);
-        let lost =
-            |fault| self.client.problem("cannot follow the driver", &fault).hint(way_back(&pod));
+        let lost = |fault| {
+            self.client
+                .problem("cannot follow the driver", &fault)
+                .hint(way_back(pod.submission_id()))
+        };
         let starting = timeout(
             limit.unwrap_or(Duration::MAX),
             wait::until_started(self.client, pod.clone(), report),
@@ -143,7 +149,7 @@ impl<'a> Watcher<'a> {
                 Err(fault) if !fault.is_outage() => bail!(
                     self.client
                         .problem("the driver is late, and cannot be deleted", &fault)
-                        .hint(way_back(pod))
+                        .hint(way_back(pod.submission_id()))
                 ),
                 Err(fault) if failures == 0 => self.display.show(Event::Outage(&fault)),
                 Err(_) => {}
@@ -172,72 +178,5 @@ impl<'a> Watcher<'a> {
             self.client.delete(&path, &json!({"preconditions": {"uid": uid}})).await?;
         }
         Ok(now)
-    }
-}
-
-fn way_back(pod: &Pod) -> String {
-    let id = pod.submission_id();
-    format!("the job goes on: follow it with `ferro wait {id}`, or stop it with `ferro kill {id}`")
-}
-
-pub struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-    /// The exit code for a signal that came too late to undo the submit.
-    late: Option<u8>,
-}
-
-impl Signals {
-    pub fn catch() -> std::io::Result<Self> {
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-            late: None,
-        })
-    }
-
-    /// Gives the exit code that a shell would.
-    async fn next(&mut self) -> u8 {
-        if let Some(code) = self.late.take() {
-            return code;
-        }
-        tokio::select! {
-            _ = self.interrupt.recv() => 130,
-            _ = self.terminate.recv() => 143,
-        }
-    }
-
-    /// A signal tells the work to undo itself. A second one does not wait for that.
-    async fn cancelling<T>(
-        &mut self,
-        cancel: &Cancel,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        let mut work = std::pin::pin!(work);
-        let code = tokio::select! {
-            result = &mut work => return result,
-            code = self.next() => code,
-        };
-        cancel.cancel();
-        let result = tokio::select! {
-            result = work => result,
-            code = self.next() => bail!(Problem::new("interrupted again, so objects may be left").exit_code(code)),
-        };
-        self.late = Some(code);
-        result.map_err(|error| {
-            error.downcast().map_or_else(|other| other, |it: Problem| it.exit_code(code).into())
-        })
-    }
-
-    /// A signal ends the waiting, and not the job.
-    pub async fn detaching<T>(
-        &mut self,
-        pod: &Pod,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        tokio::select! {
-            result = work => result,
-            code = self.next() => bail!(Problem::new("stopped waiting").hint(way_back(pod)).exit_code(code)),
-        }
     }
 }

@@ -21,7 +21,7 @@ pub struct Display {
 struct Shown {
     state: String,
     phase: String,
-    obstacles: HashSet<String>,
+    warnings: HashSet<String>,
 }
 
 impl Display {
@@ -97,11 +97,20 @@ impl Display {
             ));
         }
         pod.obstacle().iter().for_each(|obstacle| self.obstacle(obstacle));
+        if pod.outstays_deletion(jiff::Timestamp::now()) {
+            let problem = Problem::new("the driver's pod was deleted, but has not stopped")
+                .hint("its node may be down; see `kubectl describe pod` and `kubectl get nodes`");
+            self.warn_once(problem);
+        }
     }
 
     fn obstacle(&self, obstacle: &str) {
-        if self.shown().obstacles.insert(obstacle.to_owned()) {
-            self.warn(Problem::new(format!("the driver is not starting: {obstacle}")));
+        self.warn_once(Problem::new(format!("the driver is not starting: {obstacle}")));
+    }
+
+    fn warn_once(&self, problem: Problem) {
+        if self.shown().warnings.insert(problem.message.clone()) {
+            self.warn(problem);
         }
     }
 

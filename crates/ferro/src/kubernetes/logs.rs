@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use http::StatusCode;
 use jiff::Timestamp;
 use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL};
 use spark::kubernetes::{Kind, Pod};
@@ -89,10 +90,17 @@ impl Logs<'_> {
     async fn copy(&self, pod: &Pod, prefix: &str) -> Result<()> {
         let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
         let (mut position, mut has_ended) = (Position::default(), pod.state().is_final());
-        let mut has_warned = false;
+        let (mut has_warned, mut was_read) = (false, false);
         for cuts in 1.. {
             let result = self.copy_once(pod, &path, prefix, &mut position).await;
             let fault = result.as_ref().err().and_then(|error| error.downcast_ref::<Fault>());
+            // The node drops a deleted pod's container before the API server drops the pod.
+            if was_read
+                && fault.is_some_and(|it| it.is_missing_object() || it.is(StatusCode::BAD_REQUEST))
+            {
+                break;
+            }
+            was_read |= result.is_ok() || position.time.is_some();
             let is_cut = fault.is_some_and(Fault::is_outage);
             if !self.options.follow
                 || (result.is_err() && !is_cut)

@@ -14,12 +14,13 @@ use spark::{Conf, Problem, Redactor};
 use tokio::runtime::Runtime;
 
 use super::client::Client;
-use super::command::{Goal, Signals, Watcher, runtime};
+use super::command::{Goal, Watcher, runtime};
 use super::logs::Logs;
 use super::sign_in::Login;
 use super::wait::{self, Seen};
 use crate::cluster::{Cluster, Context, LogOptions, MEANT_APP};
 use crate::output;
+use crate::signals::Signals;
 
 pub struct Kubernetes {
     client: Client,
@@ -187,7 +188,7 @@ impl Cluster for Kubernetes {
             let (watcher, name) = (Watcher::new(&self.client, &self.conf)?, lines::name_of(&pod));
             watcher.display.show(super::Event::Changed(&pod));
             Signals::catch()?
-                .detaching(&pod, watcher.follow(name, pod.clone(), Goal::End, None))
+                .detaching(pod.submission_id(), watcher.follow(name, pod.clone(), Goal::End, None))
                 .await
         })
     }

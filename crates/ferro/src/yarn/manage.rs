@@ -13,9 +13,10 @@ use spark::{Conf, Job, Problem, Redactor};
 use super::configuration::FOLDERS_KEY;
 use super::connection::{self, Connection, advise};
 use super::inputs::Prepared;
-use super::wait::{Goal, Signals, Watcher};
+use super::wait::{Goal, Watcher};
 use super::{logs, report};
 use crate::cluster::{Cluster, Context, LogOptions};
+use crate::signals::Signals;
 
 /// These two are in the record of a submit alone.
 const PROXY_USER_KEY: &str = "spark.ferro.yarn.proxyUser";

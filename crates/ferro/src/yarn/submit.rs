@@ -18,9 +18,10 @@ use super::connection::advise;
 use super::inputs::{self, Prepared};
 use super::shared_jars::{SHARE_KEY, Store};
 use super::staging::{Content, Staging};
-use super::wait::{Goal, Signals, Watcher};
+use super::wait::{Goal, Watcher};
 use super::{manage, report, scheduler};
 use crate::cluster;
+use crate::signals::Signals;
 use crate::submission::Submission;
 
 pub fn run(submission: Submission) -> Result<ExitCode> {

@@ -7,12 +7,13 @@ use hadoop::Location;
 use hadoop::records::{ApplicationId, Report, State};
 use spark::Problem;
 use spark::yarn::{Options, waiting};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
 use super::report::Display;
+use crate::cluster::way_back;
 use crate::output;
+use crate::signals::Signals;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Every application waits for a node's next heartbeat. That is not worth a warning.
@@ -45,9 +46,7 @@ impl<'a> Watcher<'a> {
 
     /// A signal ends the waiting, and not the job.
     pub async fn follow(&self, first: Report, goal: Goal, signals: &mut Signals) -> Result<Report> {
-        let id = first.id;
-        let stopped = |code| Problem::new("stopped waiting").hint(way_back(id)).exit_code(code);
-        signals.race(self.reach(first, goal)).await.map_err(stopped)?
+        signals.detaching(first.id, self.reach(first, goal)).await
     }
 
     pub async fn clean_up(&self) {
@@ -136,29 +135,6 @@ impl<'a> Watcher<'a> {
                 Problem { hint, ..problem.evidence(message) }.into()
             }
             None => problem.into(),
-        }
-    }
-}
-
-fn way_back(id: ApplicationId) -> String {
-    format!("the job goes on: follow it with `ferro wait {id}`, or stop it with `ferro kill {id}`")
-}
-
-pub struct Signals([Signal; 2]);
-
-impl Signals {
-    pub fn catch() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    /// Drops `work` at a signal, and then gives the exit code that a shell would.
-    pub async fn race<T>(&mut self, work: impl Future<Output = T>) -> Result<T, u8> {
-        let Self([interrupt, terminate]) = self;
-        tokio::select! {
-            biased;
-            result = work => Ok(result),
-            _ = interrupt.recv() => Err(130),
-            _ = terminate.recv() => Err(143),
         }
     }
 }

@@ -231,6 +231,12 @@ impl Pod {
         unscheduled.or_else(|| stuck.next())?.describe()
     }
 
+    /// Whether it still runs, as far as anyone knows, well after the deadline of its deletion.
+    pub fn outstays_deletion(&self, now: Timestamp) -> bool {
+        let is_long_past = |deadline| now.duration_since(deadline) > SignedDuration::from_secs(30);
+        self.metadata.deletion_timestamp.is_some_and(is_long_past) && !self.state().is_final()
+    }
+
     fn condition(&self, kind: &str, status: &str) -> Option<&Cause> {
         let found =
             self.status.conditions.iter().find(|it| it.r#type == kind && it.status == status);

@@ -182,6 +182,38 @@ fn a_log_out_of_reach_is_named_and_costs_no_other() {
 }
 
 #[test]
+fn a_followed_log_ends_with_its_container_though_the_pod_lingers() {
+    for (code, reason) in [(404, "NotFound"), (400, "BadRequest")] {
+        let api = Api::start(move |_, request| {
+            let pod = json!({
+                "metadata": {"namespace": "default", "name": "d", "labels": {"spark-role": "driver"}},
+                "status": {"containerStatuses": [{"name": "", "state": {"running": {}}}]},
+            });
+            Some(match (request.path.split("/pods").nth(1)?, request.repeats) {
+                ("/d", _) => Reply::Json(pod),
+                (_, 0) => Reply::Lines(vec![json!(1)]),
+                _ => Reply::Refuse(code, reason, "the container is gone"),
+            })
+        });
+        let logs = Context::new().run(&format!("logs -f --master k8s://{} d", api.url));
+        assert_eq!(logs.succeeded().stdout, "1\n");
+    }
+}
+
+#[test]
+fn a_pod_that_outstays_its_deletion_is_named() {
+    let api = Api::start(|api, request| {
+        (request.action() == "WATCH pods").then(|| {
+            let mut stuck = api.only("Pod");
+            stuck["metadata"]["deletionTimestamp"] = json!("2020-01-01T00:00:00Z");
+            let changes = [("MODIFIED", &stuck), ("DELETED", &stuck)];
+            Reply::Lines(changes.map(|(kind, pod)| json!({"type": kind, "object": pod})).into())
+        })
+    });
+    submit(&api, "").exited(1).says("was deleted, but has not stopped").says("was killed");
+}
+
+#[test]
 fn a_busy_server_is_given_time() {
     let api = Api::start(|_, request| match (&*request.action(), request.repeats) {
         ("POST pods", 0) => Some(Reply::Refuse(429, "TooManyRequests", "later")),
