@@ -12,6 +12,7 @@ mod kubernetes;
 mod local;
 mod output;
 mod process;
+mod project;
 mod shim;
 mod signals;
 mod site;

@@ -49,6 +49,8 @@ pub struct Release {
     /// What `ferro spark install` takes for this line.
     pub install: &'static str,
     pub native: bool,
+    /// The binary version of the Scala in the `pyspark` package.
+    pub package_scala: &'static str,
     /// The Java versions that the release supports, the preferred one first.
     pub supported_java: &'static [u32],
     /// The Java versions on which it starts at all.
@@ -100,6 +102,7 @@ const V3_5: Release = Release {
     line: "3.5",
     install: "3.5.10",
     native: true,
+    package_scala: "2.12",
     supported_java: &[17, 11, 8],
     // Hadoop before 3.4.3 calls `Subject.getSubject`, which throws from Java 23 on.
     working_java: 8..=22,
@@ -135,6 +138,7 @@ const V3_5: Release = Release {
 const V4_0: Release = Release {
     line: "4.0",
     install: "4.0.5",
+    package_scala: "2.13",
     supported_java: &[21, 17],
     working_java: 17..=22,
     missing_flags: &[Flag::ExtraPropertiesFile],

@@ -40,8 +40,9 @@ impl Sources {
         let mut conf = self.layer_files();
         for (flag, value) in arguments.options.iter().filter(|(flag, _)| flag.is_conf()) {
             let pair = if *flag == Flag::Conf { value.split_once('=') } else { None };
+            let origin = arguments.origin(*flag, value);
             let (key, value) = pair.unwrap_or((flag.key(), value));
-            conf.set(key, value, Origin::Flag(flag.name()));
+            conf.set(key, value, origin);
         }
         conf.mark_hidden();
         conf

@@ -1,5 +1,6 @@
 //! `ferro explain`: prints what the functions of a real submit return.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,7 +11,8 @@ use spark::handover::Engine;
 use spark::{DeployMode, Master, Problem, Redactor, Setting};
 
 use crate::dependencies::{self, Purpose};
-use crate::site::{LocalDisk, Site};
+use crate::project::{self, Loaded};
+use crate::site::LocalDisk;
 use crate::submission::Submission;
 use crate::{kubernetes, local, output, standalone, yarn};
 
@@ -40,7 +42,8 @@ fn explain(words: &[String], as_json: bool) -> Result<ExitCode> {
         output::answer("Usage: ferro explain [--json] ARGUMENTS OF ferro submit")?;
         return Ok(ExitCode::from(u8::from(!arguments.has(Flag::Help))));
     }
-    let mut submission = Submission::read(Site::load(&arguments)?, arguments)?;
+    let Loaded { site, arguments, folder } = project::load(arguments, Purpose::Explain)?;
+    let mut submission = Submission::read(site, arguments)?;
     let engine = submission.engine()?;
     let stopped = |submission: &Submission| submission.findings.iter().any(|finding| finding.stops);
     let goes_on = |submission: &Submission| engine == Engine::Native && !stopped(submission);
@@ -54,7 +57,7 @@ fn explain(words: &[String], as_json: bool) -> Result<ExitCode> {
         false => Vec::new(),
     };
     let mut sections =
-        vec![summary(&submission, &engine), settings(&submission), resources(&submission)];
+        vec![summary(&submission, &engine, folder), settings(&submission), resources(&submission)];
     let packages = prepared.as_ref().and_then(|prepared| prepared.packages.as_ref());
     sections.extend(packages.map(|packages| dependencies::tree::section(&submission, packages)));
     sections.extend(planned.into_iter().chain([findings(&submission.findings)]));
@@ -96,7 +99,11 @@ pub fn facts(name: &'static str, facts: Vec<(&str, String)>) -> Section {
     Section { name, json: Value::Object(json), text: output::table(&rows) }
 }
 
-fn summary(Submission { site, job, .. }: &Submission, engine: &Engine) -> Section {
+fn summary(
+    Submission { site, job, .. }: &Submission,
+    engine: &Engine,
+    project: Option<PathBuf>,
+) -> Section {
     let application = &job.application;
     let mut all = vec![
         ("spark", site.spark.version.to_string()),
@@ -105,6 +112,7 @@ fn summary(Submission { site, job, .. }: &Submission, engine: &Engine) -> Sectio
         ("deploy_mode", job.deploy_mode.name().to_owned()),
         ("file", Redactor::urls(&application.primary.to_string()).into_owned()),
     ];
+    all.extend(project.map(|folder| ("project", folder.display().to_string())));
     all.extend(application.main_class.clone().map(|class| ("main_class", class)));
     all.push(("arguments", Redactor::new(&job.conf).command(&application.arguments)));
     match engine {

@@ -11,13 +11,15 @@ use super::front_end::FrontEnd;
 use super::{explain, manage, version};
 use crate::cluster::Context;
 use crate::dependencies::{self, Purpose};
+use crate::project::{self, Loaded};
 use crate::site::Site;
 use crate::submission::Submission;
 use crate::{kubernetes, local, output, standalone, stock, why, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
-    let hand_over =
-        |site: &Site, reason: &str| stock::exec(site, front_end.script(), given, reason);
+    let hand_over = |site: &Site, words: &[String], reason: &str| {
+        stock::exec(site, front_end.script(), words, reason)
+    };
     let words = front_end.words(given);
     let arguments = match Arguments::parse(&words) {
         Ok(arguments) => arguments,
@@ -25,7 +27,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
         Err(problem) => {
             let Ok(Some(site)) = Site::find(&Arguments::default()) else { bail!(problem) };
             return match handover::decide(&site.env, &site.spark, None) {
-                Ok(Engine::Stock(reason)) => hand_over(&site, &reason),
+                Ok(Engine::Stock(reason)) => hand_over(&site, given, &reason),
                 _ => bail!(problem),
             };
         }
@@ -34,9 +36,10 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     if words.is_empty() || action == Action::Help {
         return help(front_end, &arguments);
     }
-    let mut site = Site::load(&arguments)?;
+    let Loaded { mut site, arguments, folder } = project::load(arguments, Purpose::Submit)?;
+    let for_stock = if folder.is_some() { arguments.to_words() } else { given.to_vec() };
     if let Engine::Stock(reason) = handover::decide(&site.env, &site.spark, None)? {
-        return hand_over(&site, &reason);
+        return hand_over(&site, &for_stock, &reason);
     }
     match action {
         Action::Version => return version::run(&site),
@@ -49,7 +52,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     match submission.engine()? {
         Engine::Stock(reason) => {
             submission.report_findings()?;
-            hand_over(&submission.site, &reason)
+            hand_over(&submission.site, &for_stock, &reason)
         }
         Engine::Native => submit(submission),
     }

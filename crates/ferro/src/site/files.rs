@@ -6,7 +6,7 @@ use std::path::Path;
 
 use spark::args::{Arguments, Flag};
 use spark::sources::{PropertiesFile, Sources};
-use spark::{Env, Problem, Result, Setting};
+use spark::{Conf, Env, Problem, Result, Setting};
 
 use crate::toolchain;
 
@@ -52,8 +52,13 @@ pub(super) fn pin(arguments: &Arguments, env: &Env) -> Result<Option<Setting>> {
         // There is nothing to choose. The submission compares the two.
         return Ok(None);
     }
-    let conf = sources(arguments, env.get("SPARK_CONF_DIR"))?.layer(arguments);
-    Ok(conf.setting(toolchain::PIN_KEY).cloned())
+    Ok(before_spark(arguments, env)?.setting(toolchain::PIN_KEY).cloned())
+}
+
+/// The settings that can be read before Spark is found.
+pub fn before_spark(arguments: &Arguments, env: &Env) -> Result<Conf> {
+    let of_home = env.get("SPARK_HOME").map(|home| format!("{home}/conf"));
+    Ok(sources(arguments, env.get("SPARK_CONF_DIR").or(of_home.as_deref()))?.layer(arguments))
 }
 
 fn parse(path: &str) -> Result<PropertiesFile> {

@@ -30,9 +30,17 @@ impl Site {
     /// Finds Spark, or installs it. With a `spark-env.sh` the process starts over inside it, so
     /// call this before doing anything that must happen once.
     pub fn load(arguments: &Arguments) -> Result<Self> {
+        Self::load_for(arguments, None)
+    }
+
+    /// As `load`. A project's Spark counts if neither `SPARK_HOME` nor a pin names one.
+    pub fn load_for(arguments: &Arguments, wanted: Option<&toolchain::Wanted>) -> Result<Self> {
         let env = environment();
         let cache = cache::open(&env);
         let pin = files::pin(arguments, &env)?;
+        if let Some(wanted) = wanted.filter(|_| pin.is_none() && env.get("SPARK_HOME").is_none()) {
+            return Self::enter(wanted.find_or_install(&env, &cache)?, env, cache);
+        }
         let spark = match toolchain::find_spark(&env, &cache, pin.as_ref())? {
             Some(spark) => spark,
             None => toolchain::install_missing_spark(&env, &cache, pin.as_ref())?,

@@ -54,7 +54,7 @@ pub fn read_home(home: &Path) -> Option<Installation> {
     Installation::new(home.to_str()?.trim_end_matches('/').to_owned(), names)
 }
 
-fn on_path() -> impl Iterator<Item = Installation> {
+pub(super) fn on_path() -> impl Iterator<Item = Installation> {
     let scripts = which::which_all("spark-submit").into_iter().flatten();
     scripts.flat_map(|script| {
         let prefix = script.canonicalize().ok()?.parent()?.parent()?.to_owned();
@@ -66,7 +66,7 @@ fn on_path() -> impl Iterator<Item = Installation> {
     })
 }
 
-fn importable(env: &Env) -> Option<PathBuf> {
+pub(super) fn importable(env: &Env) -> Option<PathBuf> {
     let python = env.get("PYSPARK_DRIVER_PYTHON").or(env.get("PYSPARK_PYTHON"));
     // The driver's may be Jupyter, which cannot be asked.
     let python = python

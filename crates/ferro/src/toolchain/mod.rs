@@ -5,9 +5,11 @@ pub mod java;
 pub mod managed;
 mod tarball;
 mod temurin;
+mod wanted;
 
 pub use find::{PIN_KEY, check_pin, find_spark, read_home};
 pub use managed::install_missing_spark;
+pub use wanted::Wanted;
 
 /// The kinds of cache entry that hold installations.
 pub const KINDS: [&str; 2] = [managed::KIND, temurin::KIND];

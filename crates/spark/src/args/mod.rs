@@ -47,6 +47,8 @@ pub struct Arguments {
     pub options: Vec<(Flag, String)>,
     pub resource: Option<String>,
     pub application_arguments: Vec<String>,
+    /// The options that ferro added, with what they come from.
+    pub derived: Vec<(Flag, String, &'static str)>,
 }
 
 impl Arguments {
@@ -107,11 +109,21 @@ impl Arguments {
 
     /// The flag's last value, with the earlier ones as overridden.
     pub fn setting(&self, flag: Flag) -> Option<Setting> {
-        let origin = Origin::Flag(flag.name());
         let mut values: Vec<_> =
-            self.all(flag).map(|value| (value.into(), origin.clone())).collect();
-        let (value, _) = values.pop()?;
+            self.all(flag).map(|value| (value.into(), self.origin(flag, value))).collect();
+        let (value, origin) = values.pop()?;
         Some(Setting { overrode: values, ..Setting::new(flag.key(), value, origin) })
+    }
+
+    /// Adds an option that the user did not type, and that overrides theirs.
+    pub fn derive(&mut self, flag: Flag, value: &str, origin: &'static str) {
+        self.options.push((flag, value.to_owned()));
+        self.derived.push((flag, value.to_owned(), origin));
+    }
+
+    pub fn origin(&self, flag: Flag, value: &str) -> Origin {
+        let derived = self.derived.iter().find(|at| at.0 == flag && at.1 == value);
+        derived.map_or(Origin::Flag(flag.name()), |at| Origin::Derived(at.2))
     }
 
     pub fn set(&mut self, flag: Flag, value: impl Into<String>) {

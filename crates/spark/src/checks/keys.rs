@@ -21,6 +21,8 @@ const UNDECLARED: &[&str] = &[
     "spark.ferro.java.downloadUrl",
     "spark.ferro.java.searchPath",
     "spark.ferro.kubernetes.secretsInConfigMap",
+    "spark.ferro.project.build",
+    "spark.ferro.project.kind",
     "spark.ferro.sparkVersion",
     "spark.ferro.standalone.leaderTimeout",
     "spark.ferro.standalone.maxRestarts",

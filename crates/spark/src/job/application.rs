@@ -43,7 +43,7 @@ pub struct Application {
 }
 
 impl Application {
-    pub(super) fn new(arguments: &Arguments, disk: &dyn Disk) -> Result<Self> {
+    pub fn new(arguments: &Arguments, disk: &dyn Disk) -> Result<Self> {
         let typed = arguments.resource.as_deref().filter(|typed| !typed.trim().is_empty());
         let typed = typed.ok_or_else(|| match arguments.resource {
             Some(_) => Problem::new("an empty argument stands where the application belongs")

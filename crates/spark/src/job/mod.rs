@@ -110,6 +110,10 @@ impl Job {
         Given { arguments, conf, env }.master(release)
     }
 
+    pub fn deploy_mode(arguments: &Arguments, conf: &Conf, env: &Env) -> Result<DeployMode> {
+        Given { arguments, conf, env }.deploy_mode()
+    }
+
     pub fn name(&self) -> &str {
         self.conf.get(Flag::Name.key()).unwrap_or_default()
     }
