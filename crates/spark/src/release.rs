@@ -29,6 +29,12 @@ impl Version {
         self.suffix.is_empty()
     }
 
+    /// The version of Apache's own jars that a job for this build compiles against.
+    pub fn published(&self) -> String {
+        let suffix = self.suffix.starts_with("-preview").then(|| self.suffix.clone());
+        Self { numbers: self.numbers, suffix: suffix.unwrap_or_default() }.to_string()
+    }
+
     /// Whether `wanted` names this version or its line.
     pub fn matches(&self, wanted: &str) -> bool {
         let [major, minor, _] = self.numbers;
@@ -51,6 +57,7 @@ pub struct Release {
     pub native: bool,
     /// The binary version of the Scala in the `pyspark` package.
     pub package_scala: &'static str,
+    pub oldest_python: &'static str,
     /// The Java versions that the release supports, the preferred one first.
     pub supported_java: &'static [u32],
     /// The Java versions on which it starts at all.
@@ -103,6 +110,7 @@ const V3_5: Release = Release {
     install: "3.5.10",
     native: true,
     package_scala: "2.12",
+    oldest_python: "3.8",
     supported_java: &[17, 11, 8],
     // Hadoop before 3.4.3 calls `Subject.getSubject`, which throws from Java 23 on.
     working_java: 8..=22,
@@ -139,6 +147,7 @@ const V4_0: Release = Release {
     line: "4.0",
     install: "4.0.5",
     package_scala: "2.13",
+    oldest_python: "3.9",
     supported_java: &[21, 17],
     working_java: 17..=22,
     missing_flags: &[Flag::ExtraPropertiesFile],
@@ -162,6 +171,7 @@ const V4_0: Release = Release {
 const V4_1: Release = Release {
     line: "4.1",
     install: "4.1.4",
+    oldest_python: "3.10",
     default_class_path: Some(""),
     kubernetes: Kubernetes {
         excludes_feature_steps: true,
@@ -190,6 +200,7 @@ const V4_2: Release = Release {
 const V4_3: Release = Release {
     line: "4.3",
     install: "4.3.0",
+    oldest_python: "3.11",
     kubernetes: Kubernetes {
         proxy_user_beats_variable: true,
         limits_privilege_escalation: true,

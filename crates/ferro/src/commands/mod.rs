@@ -4,6 +4,7 @@ mod cache;
 pub mod explain;
 mod front_end;
 mod history;
+mod init;
 mod manage;
 mod spark;
 mod submit;
@@ -38,6 +39,8 @@ enum Command {
     History(history::Options),
     /// Say why an application failed or is stuck, and what to change
     Why(why::Command),
+    /// Write a new Scala, Java or Python project, matched to the Spark in use
+    Init(init::Options),
     /// Start the Python shell
     Pyspark(StockWords),
     /// Start the Scala shell
@@ -74,6 +77,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Manage(command) => manage::run(command),
         Command::History(options) => history::run(options),
         Command::Why(command) => why::run(command),
+        Command::Init(options) => init::run(options),
         Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),

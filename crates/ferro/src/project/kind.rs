@@ -25,7 +25,7 @@ pub(super) fn folder(arguments: &Arguments) -> Option<PathBuf> {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Sbt, Self::Maven, Self::Gradle, Self::Python];
+    pub const ALL: [Self; 4] = [Self::Sbt, Self::Maven, Self::Gradle, Self::Python];
 
     pub fn name(self) -> &'static str {
         match self {

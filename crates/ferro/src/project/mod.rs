@@ -9,6 +9,7 @@
 pub mod inputs;
 mod kind;
 mod rewrite;
+pub mod template;
 
 use std::path::PathBuf;
 

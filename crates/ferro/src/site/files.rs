@@ -47,7 +47,7 @@ pub fn sources(arguments: &Arguments, conf_dir: Option<&str>) -> Result<Sources>
 }
 
 /// The pinned Spark version, from what can be read before Spark is found.
-pub(super) fn pin(arguments: &Arguments, env: &Env) -> Result<Option<Setting>> {
+pub fn pin(arguments: &Arguments, env: &Env) -> Result<Option<Setting>> {
     if env.get("SPARK_HOME").is_some() {
         // There is nothing to choose. The submission compares the two.
         return Ok(None);
