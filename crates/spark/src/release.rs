@@ -228,6 +228,8 @@ const UNKNOWN: Release = Release { line: "", native: false, working_java: 0..=u3
 const RELEASES: &[Release] = &[V3_0, V3_1, V3_2, V3_3, V3_4, V3_5, V4_0, V4_1, V4_2, V4_3];
 
 impl Release {
+    /// The oldest first.
+    pub const ALL: &[Self] = RELEASES;
     /// What is installed when the user has no Spark and names none.
     pub const DEFAULT: &Self = &V4_2;
     /// The last release that has Mesos.

@@ -6,6 +6,7 @@ mod front_end;
 mod history;
 mod init;
 mod manage;
+mod pack;
 mod spark;
 mod submit;
 mod version;
@@ -47,6 +48,8 @@ enum Command {
     Shell(StockWords),
     /// Start the SQL shell
     Sql(StockWords),
+    /// Pack a Python project's environment for --archives
+    Pack(pack::Options),
     /// Install, list and remove Spark releases
     #[command(subcommand)]
     Spark(spark::Command),
@@ -81,6 +84,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Pyspark(stock) => submit::run(FrontEnd::Python, &stock.words),
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),
+        Command::Pack(options) => pack::run(options),
         Command::Spark(command) => spark::run(command),
         Command::Cache(command) => cache::run(command),
     }

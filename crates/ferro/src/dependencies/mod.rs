@@ -16,7 +16,6 @@ use spark::args::Flag;
 use spark::checks::Finding;
 use spark::{DeployMode, Resource};
 
-use crate::site::Site;
 use crate::submission::Submission;
 use crate::{cache, output};
 
@@ -94,8 +93,8 @@ fn withhold(Submission { job, arguments, .. }: &mut Submission, flag: Flag) {
 
 /// A private cache in the temporary folder, for a user who may not write the usual one. Containers
 /// often run as a user with no home.
-fn spare_cache(site: &Site) -> Option<Cache> {
-    let root = site.cache.root();
+pub fn spare_cache(usual: &Cache) -> Option<Cache> {
+    let root = usual.root();
     let nearest = root.ancestors().find(|folder| folder.exists())?;
     if nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok() {
         return None;

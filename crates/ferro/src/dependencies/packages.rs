@@ -166,7 +166,7 @@ impl Sources {
         let resolve = |cache: &_| Resolver { chain, platform, http, cache }.resolve(request);
         // A cache that cannot be written may still hold the answer, as in an image.
         Ok(resolve(&site.cache).or_else(|error| {
-            let spare = (error.kind == ErrorKind::Disk).then(|| spare_cache(site)).flatten();
+            let spare = (error.kind == ErrorKind::Disk).then(|| spare_cache(&site.cache)).flatten();
             spare.map_or(Err(error), |spare| resolve(&spare))
         }))
     }

@@ -195,7 +195,7 @@ pub fn fetch_all(
         progress: Progress::new("Downloading the job's files"),
     };
     let matches = fetch::in_parallel(wanted, |_, file| clients.matches(file))?;
-    let cache = spare_cache(site).unwrap_or_else(|| site.cache.clone());
+    let cache = spare_cache(&site.cache).unwrap_or_else(|| site.cache.clone());
     for finished in cache.names(KIND) {
         // Those of running jobs are locked, and stay.
         let _ = cache.remove(KIND, &finished);

@@ -31,7 +31,7 @@ pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
     let text = documents.join("---\n").trim_end().to_owned();
     let mut sections = vec![Section { name: "objects", json: objects.into(), text }];
     if !plan.uploads.is_empty() {
-        let ends = |Upload { source, target }: &Upload| {
+        let ends = |Upload { source, target, .. }: &Upload| {
             (source.path(), Redactor::urls(&target.uri).into_owned())
         };
         let uploads = plan.uploads.iter().map(ends);

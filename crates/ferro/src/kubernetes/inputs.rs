@@ -1,16 +1,19 @@
 //! Reads what the plan needs from this machine.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use fetch::cache::Cache;
 use fetch::store::{self, Stores};
 use spark::kubernetes::inputs::{self, File, Inputs, SIZE_LIMIT};
 use spark::kubernetes::names::Ids;
 use spark::{Env, Job, Origin, Resource};
 
 use crate::dependencies::stores;
+use crate::project::python::Reusable;
 use crate::site::{LocalDisk, Site};
 use crate::yarn::{Hdfs, configuration};
 
@@ -26,7 +29,15 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
     let tokens = env.get("HADOOP_TOKEN_FILE_LOCATION").map(|path| read_file(Path::new(path)));
     let mut random = [[0; 16]; 2];
     getrandom::fill(random.as_flattened_mut()).map_err(anyhow::Error::msg)?;
+    let user = env.get("HADOOP_USER_NAME").map_or_else(system_user, str::to_owned);
+    let mut reusable = BTreeMap::new();
+    for file in &job.archives {
+        // Users who share an upload path may not be able to read each other's files.
+        let name = |archive: Reusable| (file.uri.clone(), Cache::name([&archive.digest, &user]));
+        reusable.extend(Reusable::of(file, &conf)?.map(name));
+    }
     Ok(Inputs {
+        reusable,
         files: inputs::named_files(&conf).map(named).collect::<Result<_, _>>()?,
         conf_files: read_folder(&site.conf_dir(), inputs::travels)?,
         hadoop_files: env
@@ -38,7 +49,7 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
             .context("HADOOP_TOKEN_FILE_LOCATION")?
             .map(|file| file.bytes),
         ids: Ids::new(random.map(u128::from_ne_bytes), now),
-        user: env.get("HADOOP_USER_NAME").map_or_else(system_user, str::to_owned),
+        user,
         spark_version: site.spark.version.to_string(),
         env: env.clone(),
         conf,

@@ -1,13 +1,14 @@
 //! Copies the submitter's files to `spark.kubernetes.file.upload.path`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fetch::Progress;
-use fetch::store::{self, Stores};
+use fetch::store::{self, Object, Stores};
 use spark::kubernetes::uploads::Upload;
 use spark::{Env, Job};
 use tokio::task::spawn_blocking;
@@ -29,13 +30,13 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
         return upload_to_store(uploads.to_vec(), Stores::new(stores::access(job, env)?)?).await;
     }
     if go_to_hdfs(uploads) {
-        let copies = Vec::from_iter(uploads.iter().map(|it| (it.source.path(), it.target.clone())));
-        let hdfs = Hdfs::new(job, env);
+        let (hdfs, copies) = (Hdfs::new(job, env), uploads.to_vec());
         return spawn_blocking(move || hdfs.upload(&copies)).await?;
     }
-    for Upload { source, target } in uploads {
+    for Upload { source, target, is_reused } in uploads {
         ensure!(target.scheme() == "file", "ferro cannot upload to {}:", target.scheme());
         let (from, to) = (source.path(), target.path());
+        let copy = if *is_reused { copy_once } else { copy };
         let copying = spawn_blocking(move || {
             copy(Path::new(&from), Path::new(&to))
                 .with_context(|| format!("cannot upload {from} to {to}"))
@@ -47,6 +48,7 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
 
 /// Removes what a failed submit uploaded, as far as it can.
 pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
+    let uploads = &Vec::from_iter(uploads.iter().filter(|it| !it.is_reused).cloned());
     if go_to_store(uploads)
         && let Ok(access) = stores::access(job, env)
         && let Ok(stores) = Stores::new(access)
@@ -84,7 +86,14 @@ async fn upload_to_store(uploads: Vec<Upload>, stores: Stores) -> Result<()> {
     let _withdrawal = Withdrawal { stores: stores.clone(), ended };
     let sending = spawn_blocking(move || {
         let (_running, progress) = (running, Progress::new("Uploading the job's files"));
-        fetch::in_parallel(&uploads, |_, Upload { source, target }| {
+        fetch::in_parallel(&uploads, |_, Upload { source, target, is_reused }| {
+            // An object appears whole. A role that may only write cannot look, and uploads again.
+            let is_whole =
+                |copy: &Object| fs::metadata(source.path()).is_ok_and(|it| it.len() == copy.size);
+            if *is_reused && stores.list(&target.uri).is_ok_and(|found| found.iter().any(is_whole))
+            {
+                return Ok(());
+            }
             let sent = stores.upload(source.path().as_ref(), &target.uri, progress.transfer());
             sent.with_context(|| format!("cannot upload {}", source.path()))
         })
@@ -103,6 +112,19 @@ impl Drop for Withdrawal {
         self.stores.cancel_uploads();
         let _ = self.ended.recv_timeout(CLEAN_UP_PATIENCE);
     }
+}
+
+/// Another submit may be reading the copy, or making it too, so it appears by a rename.
+fn copy_once(from: &Path, to: &Path) -> std::io::Result<()> {
+    let (length, user) = (from.metadata()?.len(), rustix::process::geteuid().as_raw());
+    // The name can be foreseen, so another user's file there is not trusted.
+    if to.symlink_metadata().is_ok_and(|there| (there.len(), there.uid()) == (length, user)) {
+        return Ok(());
+    }
+    let own = to.with_file_name(format!("upload-{:016x}", fastrand::u64(..)));
+    copy(from, &own)
+        .and_then(|()| fs::rename(&own, to))
+        .inspect_err(|_| drop(fs::remove_file(&own)))
 }
 
 /// The pods run as another user, so the copy's mode follows the umask and not the original.

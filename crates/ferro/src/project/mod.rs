@@ -8,6 +8,7 @@
 
 pub mod inputs;
 mod kind;
+pub mod python;
 mod rewrite;
 pub mod template;
 
@@ -82,6 +83,6 @@ fn open(kind: Kind, folder: &std::path::Path) -> Result<Box<dyn Project>> {
     match kind {
         Kind::Sbt | Kind::Maven | Kind::Gradle => bail!(missing()),
 
-        Kind::Python => bail!(missing()),
+        Kind::Python => Ok(Box::new(python::Project::read(folder)?)),
     }
 }

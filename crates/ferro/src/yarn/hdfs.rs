@@ -1,9 +1,11 @@
 //! `hdfs:` and `viewfs:` files for the submits of any master.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use hadoop::Location;
+use spark::kubernetes::uploads::Upload;
 use spark::{Conf, Env, Job, Resource};
 
 use super::configuration;
@@ -36,19 +38,44 @@ impl Hdfs {
     }
 
     /// Copies each file to a new one, with the folders above it, under the site's umask.
-    pub fn upload(&self, copies: &[(String, Resource)]) -> Result<()> {
+    pub fn upload(&self, copies: &[Upload]) -> Result<()> {
         self.with(|storage| {
             let files = &storage.files;
-            let copy = async |(from, to): &(String, Resource)| {
-                let (file, to) = (
-                    File::open(from).with_context(|| format!("cannot read {from}"))?,
-                    storage.locate(to)?,
-                );
+            let copy = async |from: &str, to: &Location| {
+                let file = File::open(from).with_context(|| format!("cannot read {from}"))?;
                 files.make_folder(&to.join(".."), 0o777 & !files.umask()).await?;
-                let written = files.write(&to, file, 0o666 & !files.umask(), None).await;
-                written.map(drop).with_context(|| format!("cannot upload {from}"))
+                let written = files.write(to, file, 0o666 & !files.umask(), None).await;
+                written.with_context(|| format!("cannot upload {from}"))
             };
-            copies.iter().try_for_each(|it| storage.runtime.block_on(copy(it)))
+            // Another submit may be reading the copy, or making it too, so it appears by a rename.
+            let copy_once = async |from: &str, to: &Location| {
+                let length = fs::metadata(from)?.len();
+                // The name can be foreseen, so another user's file there is not trusted.
+                let is_there = async |owner: &str| {
+                    files.status(to).await.is_ok_and(|it| it.length == length && it.owner == owner)
+                };
+                if is_there(&files.login().user).await {
+                    return Ok(());
+                }
+                let own = to.join("..").join(&format!("upload-{:016x}", fastrand::u64(..)));
+                let placing = async {
+                    let owner = copy(from, &own).await?.owner;
+                    match files.rename(&own, to).await {
+                        Err(error) if !is_there(&owner).await => Err(error.into()),
+                        _ => anyhow::Ok(()),
+                    }
+                };
+                let placed = placing.await;
+                let _ = files.delete(&own).await;
+                placed
+            };
+            copies.iter().try_for_each(|Upload { source, target, is_reused }| {
+                let (from, to) = (source.path(), storage.locate(target)?);
+                match is_reused {
+                    true => storage.runtime.block_on(copy_once(&from, &to)),
+                    false => storage.runtime.block_on(copy(&from, &to)).map(drop),
+                }
+            })
         })
     }
 

@@ -17,6 +17,7 @@ use super::hdfs::Hdfs;
 use super::shared_jars::Jars;
 use super::staging::Content;
 use crate::dependencies::remote;
+use crate::project::python::Reusable;
 use crate::site::{LocalDisk, Site};
 use crate::submission::Submission;
 use crate::{globs, local};
@@ -103,6 +104,10 @@ pub fn contents(
         };
         if let Some(location) = in_place(file) {
             return Ok(Content::InPlace(location));
+        }
+        if let Some(archive) = Reusable::of(file, &submission.job.conf)?.filter(|_| shipment.unpack)
+        {
+            return Ok(Content::Environment(archive));
         }
         let name = file.file_name();
         let path = file.local_path().or_else(|| copies.next().filter(|it| it.len() == 1)?.pop());

@@ -8,13 +8,14 @@ use hadoop::Location;
 use spark::args::{Arguments, Flag};
 use spark::checks::Finding;
 use spark::yarn::{ARCHIVE_KEY, JARS_KEY, Options, read_as_spark};
-use spark::{Conf, Env, Master};
+use spark::{Conf, Env, Master, Resource};
 
 use super::configuration;
 use super::connection::{Connection, no_address};
-use super::shared_jars::{Entry, Jars, SHARE_KEY, Store};
+use super::shared_jars::{Entry, Jars, SHARE_KEY, Shared, Store};
 use crate::cluster::Context;
 use crate::output;
+use crate::project::python::Reusable;
 use crate::submission::Submission;
 
 /// These commands do their work without the cluster, so they do not wait long for it.
@@ -35,10 +36,16 @@ pub fn share_with_client(submission: &mut Submission) -> Result<()> {
     }
     let has_own_jars = conf.get(ARCHIVE_KEY).or(conf.get(JARS_KEY)).is_some();
     let has_only_tokens = env.get("HADOOP_TOKEN_FILE_LOCATION").is_some();
-    if !conf.boolean(SHARE_KEY, true)? || has_own_jars || has_only_tokens {
+    if !conf.boolean(SHARE_KEY, true)? || has_only_tokens {
         return Ok(());
     }
-    match share(submission, &conf) {
+    share_environments(submission, &conf)?;
+    if has_own_jars {
+        return Ok(());
+    }
+    match Jars::list(&submission.site)
+        .and_then(|jars| share(submission, &conf, Shared::Jars(&jars)))
+    {
         Ok(Some(archive)) => submission
             .arguments
             .options
@@ -49,14 +56,39 @@ pub fn share_with_client(submission: &mut Submission) -> Result<()> {
     Ok(())
 }
 
-fn share(Submission { site, job, .. }: &Submission, conf: &Conf) -> Result<Option<Location>> {
+fn share_environments(submission: &mut Submission, conf: &Conf) -> Result<()> {
+    let mut archives = submission.job.archives.clone();
+    for file in &mut archives {
+        let Some(archive) = Reusable::of(file, conf)? else { continue };
+        match share(submission, conf, Shared::Environment(&archive)) {
+            Ok(Some(place)) => {
+                let own_name = file.uri.rsplit('/').next().map(String::from);
+                *file = Resource { uri: place.to_uri(), alias: file.alias.take().or(own_name) };
+            }
+            Ok(None) => {}
+            Err(error) => {
+                output::warning(format_args!("cannot keep {} on HDFS: {error:#}", file.file_name()))
+            }
+        }
+    }
+    if archives != submission.job.archives {
+        submission.arguments.set(Flag::Archives, Resource::join(&archives));
+    }
+    Ok(())
+}
+
+fn share(
+    Submission { site, job, .. }: &Submission,
+    conf: &Conf,
+    shared: Shared,
+) -> Result<Option<Location>> {
     let Some(cache) = JarCache::open(&site.env, conf, job.proxy_user.as_deref())? else {
         return Ok(None);
     };
-    let (store, jars) = (cache.store(), Jars::list(site)?);
-    let archive = store.archive(&jars)?;
-    if soon(&cache.connection, store.find(&archive, &jars))?.is_none() {
-        cache.connection.block_on(store.add(&jars, &archive, Options::new(conf)?.replication))?;
+    let store = cache.store();
+    let archive = store.archive(shared)?;
+    if soon(&cache.connection, store.find(&archive, shared))?.is_none() {
+        cache.connection.block_on(store.add(shared, &archive, Options::new(conf)?.replication))?;
     }
     soon(&cache.connection, store.mark_for_clients(&archive))?;
     Ok(Some(archive))
@@ -129,7 +161,7 @@ fn listed(entry: &Entry) -> Listed {
     Listed {
         kind: "jars-v1".into(),
         name: entry.folder.name().to_owned(),
-        label: Some(format!("Spark's jars in {}", entry.folder)),
+        label: Some(format!("{} in {}", entry.content, entry.folder)),
         bytes: entry.bytes,
         used: UNIX_EPOCH + Duration::from_millis(entry.used_ms),
     }

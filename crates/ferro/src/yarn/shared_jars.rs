@@ -1,4 +1,4 @@
-//! Spark's jars on HDFS, uploaded once for each user, cluster and content.
+//! Spark's jars and packed Python environments on HDFS, uploaded once for each user, cluster and content.
 //!
 //! An entry is a folder. Its archive appears by a rename and never changes, since YARN refuses a
 //! file whose time has moved. The folder's own time is that of the last use.
@@ -17,11 +17,13 @@ use sha2::{Digest, Sha256};
 
 use super::connection::Connection;
 use crate::output;
+use crate::project::python::Reusable;
 use crate::site::Site;
 
 pub const SHARE_KEY: &str = "spark.ferro.yarn.shareJars";
 /// A tar file can be streamed, and a node unpacks it faster than a zip.
 pub const ARCHIVE: &str = "__spark_libs__.tar";
+const ENVIRONMENT: &str = "__python_env__.tar.gz";
 /// Marks an entry that a client-mode driver was told of. That may start an application at any time.
 const CLIENT_MARK: &str = "client";
 const HOUR_MS: u64 = Duration::from_hours(1).as_millis() as u64;
@@ -106,6 +108,56 @@ impl Jars {
     }
 }
 
+/// What the store can hold.
+#[derive(Clone, Copy)]
+pub enum Shared<'a> {
+    Jars(&'a Jars),
+    Environment(&'a Reusable),
+}
+
+impl Shared<'_> {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Jars(_) => ARCHIVE,
+            Self::Environment(_) => ENVIRONMENT,
+        }
+    }
+
+    pub async fn upload(
+        self,
+        files: &Files,
+        to: &Location,
+        replication: Option<u32>,
+    ) -> Result<Status> {
+        match self {
+            Self::Jars(jars) => jars.upload(files, to, replication).await,
+            Self::Environment(archive) => {
+                archive.announce();
+                Ok(files.write(to, fs_err::File::open(&archive.path)?, 0o644, replication).await?)
+            }
+        }
+    }
+
+    fn digest(self) -> Result<String> {
+        match self {
+            Self::Jars(jars) => jars.digest(),
+            Self::Environment(archive) => Ok(archive.digest.clone()),
+        }
+    }
+
+    fn is_whole(self, copy: &Status) -> bool {
+        match self {
+            Self::Jars(jars) => copy.length > jars.bytes(),
+            Self::Environment(archive) => copy.length == archive.bytes,
+        }
+    }
+}
+
+/// What a file of this name in the store is, for people.
+pub fn describe(name: &str) -> &'static str {
+    if name == ENVIRONMENT { "a Python environment" } else { "Spark's jars" }
+}
+
 pub struct Store<'a> {
     connection: &'a Connection,
     user: &'a str,
@@ -116,6 +168,7 @@ pub struct Store<'a> {
 
 pub struct Entry {
     pub folder: Location,
+    pub content: &'static str,
     pub bytes: u64,
     pub used_ms: u64,
     created_ms: u64,
@@ -136,12 +189,12 @@ impl<'a> Store<'a> {
         }
     }
 
-    pub fn archive(&self, jars: &Jars) -> Result<Location> {
-        Ok(self.folder.join(&jars.digest()?).join(ARCHIVE))
+    pub fn archive(&self, shared: Shared) -> Result<Location> {
+        Ok(self.folder.join(&shared.digest()?).join(shared.name()))
     }
 
     /// The archive, if it is there and sound. Looking counts as a use.
-    pub async fn find(&self, archive: &Location, jars: &Jars) -> Result<Option<Status>> {
+    pub async fn find(&self, archive: &Location, shared: Shared<'_>) -> Result<Option<Status>> {
         let files = self.files();
         let found = async {
             tokio::try_join!(self.touch(archive), files.status(&self.top), files.status(archive))
@@ -150,7 +203,7 @@ impl<'a> Store<'a> {
             Ok(((), top, status))
                 if self.is_private(&top)
                     && status.owner == self.user
-                    && status.length > jars.bytes() =>
+                    && shared.is_whole(&status) =>
             {
                 Ok(Some(status))
             }
@@ -197,15 +250,15 @@ impl<'a> Store<'a> {
     /// like any other, for `prune` to remove.
     pub async fn add(
         &self,
-        jars: &Jars,
+        shared: Shared<'_>,
         archive: &Location,
         replication: Option<u32>,
     ) -> Result<Status> {
         let folder = self.folder.join(&format!("upload-{:016x}", fastrand::u64(..)));
         let upload = async {
-            let own = folder.join(ARCHIVE);
+            let own = folder.join(shared.name());
             self.prepare(&own).await?;
-            let uploaded = jars.upload(self.files(), &own, replication).await?;
+            let uploaded = shared.upload(self.files(), &own, replication).await?;
             self.prepare(archive).await?;
             self.adopt(&uploaded, archive).await
         };
@@ -228,6 +281,7 @@ impl<'a> Store<'a> {
         for folder in folders {
             let inside = self.files().list(&folder.location).await?;
             entries.push(Entry {
+                content: describe(inside.first().map_or("", |it| it.location.name())),
                 bytes: inside.iter().map(|it| it.length).sum(),
                 used_ms: folder.modified_ms,
                 created_ms: inside
@@ -309,6 +363,7 @@ mod tests {
         let needed = |for_clients, started_day: u64| {
             let entry = Entry {
                 folder: Location::local("/"),
+                content: "",
                 bytes: 0,
                 created_ms: 10 * day,
                 used_ms: 20 * day,

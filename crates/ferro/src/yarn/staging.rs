@@ -13,14 +13,16 @@ use spark::{Env, Problem};
 use tokio::sync::Mutex;
 
 use super::conf_archive;
-use super::shared_jars::{self, Jars, Store};
+use super::shared_jars::{self, Jars, Shared, Store};
 use crate::output;
+use crate::project::python::Reusable;
 
 const UPLOADS_AT_ONCE: usize = 6;
 
 /// Where a shipment's bytes are.
 pub enum Content {
     SparkJars(Jars),
+    Environment(Reusable),
     /// A file on this machine, and the name to stage it under.
     Here {
         path: PathBuf,
@@ -90,8 +92,16 @@ impl Staging<'_> {
 
     async fn place(&self, content: &Content) -> Result<Placed> {
         match content {
-            Content::SparkJars(jars) => {
-                Ok(Placed { status: self.place_jars(jars).await?, public: false })
+            Content::SparkJars(jars) => Ok(Placed {
+                status: self.share(Shared::Jars(jars), shared_jars::ARCHIVE).await?,
+                public: false,
+            }),
+            Content::Environment(archive) => {
+                let name = format!("{}.tar.gz", archive.digest);
+                Ok(Placed {
+                    status: self.share(Shared::Environment(archive), &name).await?,
+                    public: false,
+                })
             }
             Content::Here { path, name } => {
                 let file =
@@ -114,12 +124,12 @@ impl Staging<'_> {
     }
 
     /// The upload goes to the job's own folder first. If it cannot be shared, it serves from there.
-    async fn place_jars(&self, jars: &Jars) -> Result<Status> {
-        let own = self.folder.join(shared_jars::ARCHIVE);
-        let upload = jars.upload(self.files, &own, self.plan.options.replication);
+    async fn share(&self, shared: Shared<'_>, own_name: &str) -> Result<Status> {
+        let own = self.folder.join(own_name);
+        let upload = shared.upload(self.files, &own, self.plan.options.replication);
         let Some(store) = &self.store else { return upload.await };
-        let archive = store.archive(jars)?;
-        if let Some(status) = store.find(&archive, jars).await? {
+        let archive = store.archive(shared)?;
+        if let Some(status) = store.find(&archive, shared).await? {
             return Ok(status);
         }
         let uploaded = upload.await?;
@@ -131,18 +141,18 @@ impl Staging<'_> {
             Ok(status) => return Ok(status),
             Err(error) => error,
         };
-        output::warning(format_args!("cannot keep Spark's jars for the next submit: {error:#}"));
+        let what = shared_jars::describe(shared.name());
+        output::warning(format_args!("cannot keep {what} for the next submit: {error:#}"));
         self.files.status(&own).await.map_err(|_| error)
     }
 
     /// The other uploads may have taken long enough for the shared jars to look unused.
     async fn hold_jars(&self, placed: &[Placed]) -> Result<()> {
-        let shared =
-            |place: &&Location| self.store.as_ref().is_some_and(|store| store.holds(place));
-        match (&self.store, placed.iter().map(|it| &it.status.location).find(shared)) {
-            (Some(store), Some(archive)) => Ok(store.touch(archive).await?),
-            _ => Ok(()),
+        let Some(store) = &self.store else { return Ok(()) };
+        for archive in placed.iter().map(|it| &it.status.location).filter(|it| store.holds(it)) {
+            store.touch(archive).await?;
         }
+        Ok(())
     }
 
     /// Nodes fetch a public file once for all users, and as nobody in particular.

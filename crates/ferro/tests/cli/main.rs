@@ -7,6 +7,7 @@ mod client;
 mod history;
 mod kubernetes;
 mod packages;
+mod python_projects;
 mod shells;
 mod standalone;
 mod toolchain;

@@ -27,6 +27,8 @@ pub struct Inputs {
     /// Those in `HADOOP_CONF_DIR`, if that is set.
     pub hadoop_files: Option<Vec<File>>,
     pub delegation_tokens: Option<Vec<u8>>,
+    /// For each archive that is uploaded only once, by its URI: a name that its content decides.
+    pub reusable: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]

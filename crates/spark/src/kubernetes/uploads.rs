@@ -9,8 +9,10 @@ pub const UPLOAD_PATH: &str = "spark.kubernetes.file.upload.path";
 pub struct Upload {
     /// A `file:` URI.
     pub source: Resource,
-    /// In a new folder of its own.
+    /// In a folder of its own.
     pub target: Resource,
+    /// Other submits use the same copy, so it may be there already, and must stay.
+    pub is_reused: bool,
 }
 
 impl Driver<'_> {
@@ -28,7 +30,11 @@ impl Driver<'_> {
         }
         let name = source.uri.rsplit('/').next().unwrap_or_default();
         let (uuid, number) = (&self.inputs.ids.uuid, self.uploads.len());
-        let place = format!("{given}/spark-upload-{}{number:06x}/{name}", &uuid[..uuid.len() - 6]);
+        let reused = self.inputs.reusable.get(&source.uri);
+        let place = match reused {
+            Some(folder) => format!("{given}/ferro-env-v1-{folder}/{name}"),
+            None => format!("{given}/spark-upload-{}{number:06x}/{name}", &uuid[..uuid.len() - 6]),
+        };
         let scheme = if given.starts_with('/') { "file:" } else { "" };
         let target = Resource::from_uri(&format!("{scheme}{place}"));
         if target.scheme() == "file" && self.uploads.is_empty() {
@@ -40,7 +46,7 @@ impl Driver<'_> {
         // Stock drops the alias, except for archives.
         let known_as =
             Resource { uri: target.uri[scheme.len()..].to_owned(), alias: source.alias.clone() };
-        self.uploads.push(Upload { source: source.clone(), target });
+        self.uploads.push(Upload { source: source.clone(), target, is_reused: reused.is_some() });
         Ok(known_as.to_string())
     }
 }

@@ -4,7 +4,7 @@ mod faults;
 mod ivy;
 pub mod real;
 mod remote;
-mod repository;
+pub mod repository;
 mod rules;
 mod sources;
 pub mod stores;

@@ -2,5 +2,5 @@
 
 mod failover;
 mod faults;
-mod lab;
+pub mod lab;
 mod real;

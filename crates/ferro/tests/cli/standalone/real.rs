@@ -15,6 +15,7 @@ fn on_spark_4() {
     a_failed_driver_fails_the_submit(&lab);
     a_crash_loop_is_reported_and_can_be_bounded(&lab);
     a_long_log_arrives_whole(&lab);
+    crate::python_projects::clusters::a_project_runs_on_standalone(&lab);
     a_client_mode_application_can_be_killed(&lab);
     a_driver_is_followed_to_a_new_worker(&lab);
 }

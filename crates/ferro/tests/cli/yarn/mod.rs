@@ -1,7 +1,7 @@
 //! YARN and HDFS. A cluster takes long to start, so each of the two goes through many steps.
 
 mod faults;
-mod lab;
+pub mod lab;
 mod offline;
 mod secure;
 mod simple;

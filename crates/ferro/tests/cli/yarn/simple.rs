@@ -26,6 +26,7 @@ fn jobs_run_on_a_real_cluster() {
         history_reads_that_jobs_log_on_hdfs,
         python_ends_with_its_own_exit_code,
         client_mode_uses_the_shared_jars,
+        crate::python_projects::clusters::numpy_runs_on_yarn,
         a_failing_job_exits_after_its_attempts,
         a_full_queue_is_explained,
         // From here on nothing starts, which is quicker.
@@ -231,10 +232,10 @@ fn a_signal_withdraws_a_submit_but_only_ends_a_wait(lab: &Lab) {
 fn pruning_spares_the_jars_of_a_live_application(lab: &Lab) {
     let entries = || lab.run("cache list").succeeded().stdout.matches("/.ferro/jars-v1/").count();
     lab.run("cache prune").succeeded();
-    assert_eq!(entries(), 2, "both were used a moment ago");
+    assert_eq!(entries(), 3, "each was used a moment ago");
     lab.hdfs("-touch -m -t 20200101:000000 /user/alice/.ferro/jars-v1/*/*").succeeded();
     lab.run("cache prune").succeeded();
-    assert_eq!(entries(), 2, "an application is waiting");
+    assert_eq!(entries(), 3, "an application is waiting");
     lab.run("kill last").succeeded();
     lab.run("cache prune").succeeded();
     assert_eq!(entries(), 0);
