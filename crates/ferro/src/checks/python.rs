@@ -96,7 +96,7 @@ fn compiled_modules(zip: &Path) -> Option<Finding> {
     ))
     .all_evidence(modules.iter().take(SHOWN))
     .all_evidence((modules.len() > SHOWN).then(|| format!("and {} more", modules.len() - SHOWN)))
-    .hint("ship a packed environment with --archives, or install them on the cluster");
+    .hint("ship them with `ferro pack` and --archives, or install them on the cluster");
     (!modules.is_empty()).then(|| Finding::warning("compiled-python", problem))
 }
 
@@ -112,7 +112,7 @@ fn outside_interpreter(archive: &Path) -> Option<Finding> {
         archive.display()
     ))
     .evidence(format!("{} -> {}", link.display(), target.display()))
-    .hint("pack the interpreter too, as conda-pack does, or see that every node has that path");
+    .hint("make the archive with `ferro pack`, or see that every node has that path");
     Some(Finding::warning("python-environment", problem))
 }
 

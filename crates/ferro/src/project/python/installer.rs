@@ -16,6 +16,7 @@ use super::requirements::{file_url, read_text};
 use super::specifier::{Requirement, normal_name};
 use super::target::Target;
 use crate::process;
+use crate::project::Kind;
 
 const PIP_FOR_TARGET: &str = include_str!("pip_for_target.py");
 /// The parts of variables' and settings' names that decide which packages are found.
@@ -175,6 +176,11 @@ impl<'a> Installer<'a> {
         // The user's own mode may be links into uv's cache.
         uv.args(["pip", "install", "--link-mode", "hardlink", "--python"]).arg(&self.python.path);
         uv.env_remove("UV_COMPILE_BYTECODE");
+        if self.project.local_dependencies().iter().any(|path| Kind::Python.marker(path).is_some())
+        {
+            // uv keeps a folder's wheel until its pyproject.toml changes, whatever its code does.
+            uv.arg("--reinstall");
+        }
         if python != self.python.version {
             uv.args(["--python-version", &python.to_string()]);
         }

@@ -130,7 +130,7 @@ fn an_environment_is_uploaded_once_for_kubernetes() {
         let found: Vec<_> = found.map(|it| (it.metadata().unwrap().ino(), it)).collect();
         let sent = api.only("ConfigMap").to_string();
         assert!(
-            found.iter().any(|(_, it)| sent.contains(&format!("{}#env", it.display()))),
+            found.iter().any(|(_, it)| sent.contains(&format!(r"{}\\#env", it.display()))),
             "{sent}"
         );
         found
