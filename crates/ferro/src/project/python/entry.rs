@@ -11,6 +11,9 @@ use super::manifest::Project;
 
 const SHOWN: usize = 20;
 
+/// A test of a module's name and file.
+type Sign<'a> = &'a dyn Fn(&str, &Path) -> bool;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EntryPoint {
     module: String,
@@ -105,12 +108,12 @@ fn in_code(code: &Code) -> Vec<(String, EntryPoint)> {
         };
         std::fs::read(path).is_ok_and(|bytes| jvm::decode(&bytes).0.lines().any(is_guard))
     };
-    let signs: [&dyn Fn(&str, &Path) -> bool; 3] = [
+    let signs: [Sign; 3] = [
         &|name, _| name.rsplit('.').next() == Some("__main__"),
         &|name, path| name == "main" || has_guard(path),
         &|name, _| modules.len() == 1 || !name.contains('.'),
     ];
-    let with = |sign: &dyn Fn(&str, &Path) -> bool| {
+    let with = |sign: Sign| {
         let names = modules.iter().filter(|(name, path)| sign(name, path));
         let names =
             names.map(|(name, _)| name.strip_suffix(".__main__").unwrap_or(name).to_owned());

@@ -64,7 +64,6 @@ pub fn numpy_runs_on_kubernetes(lab: &kubernetes::lab::Lab) {
     lab.ferro("logs my-job").succeeded().prints(RESULT);
 }
 
-/// Spark 4 gives each session's workers a folder of their own.
 pub fn a_project_runs_on_standalone(lab: &standalone::lab::Lab) {
     let desk = Desk(&lab.context);
     desk.wheel("alpha-1-py3-none-any", &[]);
