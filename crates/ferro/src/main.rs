@@ -13,6 +13,7 @@ mod local;
 mod output;
 mod process;
 mod project;
+mod serve;
 mod shim;
 mod signals;
 mod site;

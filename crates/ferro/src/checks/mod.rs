@@ -20,6 +20,7 @@ use crate::submission::Submission;
 use crate::toolchain::java::Java;
 use class_path::ClassPath;
 
+pub use installed::settings as known_settings;
 pub use main_class::main_classes;
 
 /// Checks the command line and the settings.

@@ -7,6 +7,7 @@ mod history;
 mod init;
 mod manage;
 mod pack;
+mod serve;
 mod spark;
 mod submit;
 mod version;
@@ -50,6 +51,8 @@ enum Command {
     Sql(StockWords),
     /// Pack a Python project's environment for --archives
     Pack(pack::Options),
+    /// Take submits for Kubernetes over HTTP, as the Spark operator's REST submitter
+    Serve(serve::Options),
     /// Install, list and remove Spark releases
     #[command(subcommand)]
     Spark(spark::Command),
@@ -85,6 +88,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Shell(stock) => submit::run(FrontEnd::Scala, &stock.words),
         Command::Sql(stock) => submit::run(FrontEnd::Sql, &stock.words),
         Command::Pack(options) => pack::run(options),
+        Command::Serve(options) => serve::run(options),
         Command::Spark(command) => spark::run(command),
         Command::Cache(command) => cache::run(command),
     }

@@ -28,6 +28,7 @@ pub struct Failure {
     pub left: Vec<String>,
 }
 
+/// For a repeatable plan, the pod may be another attempt's or another submit's.
 pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod, Box<Failure>> {
     let mut creation = Creation { client, plan, cancel, sent: Vec::new() };
     let overdue = async {
@@ -40,8 +41,23 @@ pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod
     };
     match result {
         Ok(pod) => Ok(pod),
+        Err(cause) if plan.is_repeatable => creation.yield_to_repeats(cause).await,
         Err(cause) => Err(Box::new(Failure { cause, left: creation.undo().await })),
     }
+}
+
+/// Adds what an earlier attempt with this plan has not added to its pod. It removes nothing.
+pub async fn complete(client: &Client, plan: &Plan, pod: &Pod) -> Result<(), Cause> {
+    let creation = Creation { client, plan, cancel: &Cancel::new(), sent: Vec::new() };
+    let owners = owners(pod);
+    // A claim under a name of the user's may have been there before.
+    let own = plan.others.iter().filter(|object| plan.has_named(object));
+    join_all(own.map(|object| creation.ensure(object, &owners))).await.into_iter().collect()
+}
+
+fn owners(pod: &Pod) -> Value {
+    let (name, uid) = (&pod.metadata.name, &pod.metadata.uid);
+    json!([{"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid, "controller": true}])
 }
 
 struct Creation<'a> {
@@ -73,8 +89,7 @@ impl<'a> Creation<'a> {
             .map_err(|error| refused(&plan.pod, Fault::NoAnswer(error.to_string())))?;
 
         self.begin(&rest)?;
-        let (name, uid) = (&pod.metadata.name, &pod.metadata.uid);
-        let owners = json!([{"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid, "controller": true}]);
+        let owners = owners(&pod);
         let posts =
             join_all(rest.iter().map(|object| self.post(object, "ownerReferences", &owners)));
         let (posts, patches) =
@@ -86,11 +101,66 @@ impl<'a> Creation<'a> {
     }
 
     fn begin(&mut self, objects: &[&'a Object]) -> Result<(), Cause> {
-        if self.cancel.is_cancelled() {
+        if self.cancel.is_cancelled() && !self.may_be_answered() {
             return Err(Cause::Cancelled);
         }
         self.sent.extend(objects);
         Ok(())
+    }
+
+    /// Whether a repeat may have found this attempt's pod, and told its caller of it.
+    fn may_be_answered(&self) -> bool {
+        self.plan.is_repeatable && self.sent.iter().any(|object| object.kind == Kind::Pod)
+    }
+
+    /// After a failure, gives the pod that has taken the name. Its own pod goes only after a
+    /// refusal, which a repeat would meet too.
+    async fn yield_to_repeats(mut self, mut cause: Cause) -> Result<Pod, Box<Failure>> {
+        let plan = self.plan;
+        let refusal = match &cause {
+            Cause::Refused { fault, .. } if fault.is_verdict() => Some(fault),
+            _ => None,
+        };
+        let found = match refusal.is_some() || self.may_be_answered() {
+            true => self.client.find::<Pod>(&plan.pod.path(&plan.namespace)).await,
+            false => Ok(None),
+        };
+        match (found, refusal) {
+            (Ok(Some(pod)), _) if pod.label(APP_ID_LABEL) != Some(&plan.app_id) => {
+                // That pod may mount a claim that this attempt made.
+                self.sent.retain(|object| plan.has_named(object));
+                self.undo().await;
+                return Ok(pod);
+            }
+            (Ok(Some(_)) | Err(_), None) => {
+                let left = vec![format!("{} and its objects, for a repeat to finish", plan.pod)];
+                return Err(Box::new(Failure { cause, left }));
+            }
+            (_, Some(fault)) if fault.has_reason("AlreadyExists") => {
+                let why = "its name was taken, and the pod that took it could not be read";
+                cause = refused(&plan.pod, Fault::NoAnswer(why.to_owned()));
+            }
+            _ => {}
+        }
+        Err(Box::new(Failure { cause, left: self.undo().await }))
+    }
+
+    /// Looks first, since a quota counts even a creation that finds its name taken.
+    async fn ensure(&self, object: &Object, owners: &Value) -> Result<(), Cause> {
+        let found = match object.kind.is_mounted() {
+            true => self.adopt(object, owners).await,
+            false => (self.client.get::<Value>(&object.path(&self.plan.namespace)).await)
+                .map(drop)
+                .map_err(|fault| refused(object, fault)),
+        };
+        match found {
+            // It is missing, or may only be created.
+            Err(Cause::Refused { fault, .. }) if fault.is_verdict() => {
+                let created = self.post(object, "ownerReferences", owners).await;
+                created.map(drop).map_err(|fault| refused(object, fault))
+            }
+            found => found,
+        }
     }
 
     /// Forgets the objects that were plainly turned down, and gives the first fault.

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use fetch::cache::Cache;
 use fetch::store::{self, Stores};
 use spark::kubernetes::inputs::{self, File, Inputs, SIZE_LIMIT};
-use spark::kubernetes::names::Ids;
-use spark::{Env, Job, Origin, Resource};
+use spark::kubernetes::names::{Ids, Seed};
+use spark::{Env, Job, Resource};
 
 use crate::dependencies::stores;
 use crate::project::python::Reusable;
@@ -19,17 +19,14 @@ use crate::yarn::{Hdfs, configuration};
 
 pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
     let env = &site.env;
-    let now = jiff::Timestamp::now().as_millisecond();
-    let mut conf = job.driver_conf(&LocalDisk);
-    conf.set_if_missing("spark.app.submitTime", now.to_string(), Origin::Derived("the clock"));
+    let seed = seed()?;
+    let conf = inputs::conf(job, &LocalDisk, &seed);
     let named = |(key, place)| match read_named(&Resource::resolve(place, &LocalDisk), job, env) {
         Ok(file) => Ok((key, file)),
         Err(error) => Err(conf.invalid(key, &format!("{error:#}"))),
     };
     let tokens = env.get("HADOOP_TOKEN_FILE_LOCATION").map(|path| read_file(Path::new(path)));
-    let mut random = [[0; 16]; 2];
-    getrandom::fill(random.as_flattened_mut()).map_err(anyhow::Error::msg)?;
-    let user = env.get("HADOOP_USER_NAME").map_or_else(system_user, str::to_owned);
+    let user = user(env);
     let mut reusable = BTreeMap::new();
     for file in &job.archives {
         // Users who share an upload path may not be able to read each other's files.
@@ -39,21 +36,37 @@ pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
     Ok(Inputs {
         reusable,
         files: inputs::named_files(&conf).map(named).collect::<Result<_, _>>()?,
-        conf_files: read_folder(&site.conf_dir(), inputs::travels)?,
-        hadoop_files: env
-            .get("HADOOP_CONF_DIR")
-            .map(|folder| read_folder(folder, |_| true))
-            .transpose()?,
+        conf_files: conf_files(site)?,
+        hadoop_files: hadoop_files(env)?,
         delegation_tokens: tokens
             .transpose()
             .context("HADOOP_TOKEN_FILE_LOCATION")?
             .map(|file| file.bytes),
-        ids: Ids::new(random.map(u128::from_ne_bytes), now),
+        ids: Ids::new(&seed),
         user,
         spark_version: site.spark.version.to_string(),
         env: env.clone(),
         conf,
     })
+}
+
+pub fn seed() -> Result<Seed> {
+    let mut random = [[0; 16]; 2];
+    getrandom::fill(random.as_flattened_mut()).map_err(anyhow::Error::msg)?;
+    let millis = jiff::Timestamp::now().as_millisecond();
+    Ok(Seed { random: random.map(u128::from_ne_bytes), millis })
+}
+
+pub fn conf_files(site: &Site) -> Result<Vec<File>> {
+    read_folder(&site.conf_dir(), inputs::travels)
+}
+
+pub fn hadoop_files(env: &Env) -> Result<Option<Vec<File>>> {
+    env.get("HADOOP_CONF_DIR").map(|folder| read_folder(folder, |_| true)).transpose()
+}
+
+pub fn user(env: &Env) -> String {
+    env.get("HADOOP_USER_NAME").map_or_else(system_user, str::to_owned)
 }
 
 /// Whether a file that a setting names can be read from this kind of file system.

@@ -4,11 +4,11 @@ use anyhow::Result;
 use futures_util::future::join;
 use spark::app::{AppRef, Manager};
 use spark::checks::Finding;
-use spark::kubernetes::{NAMESPACE, Plan, Pod};
+use spark::kubernetes::{Kind, NAMESPACE, Plan, Pod};
 use spark::{Env, Job, Problem};
 
 use super::checks::Checks;
-use super::client::{Client, retrying};
+use super::client::{Client, Fault, retrying};
 use super::create::{self, Cause, Failure};
 use super::{Cancel, Event, Report, upload};
 
@@ -23,15 +23,39 @@ pub struct Submit<'a> {
     pub report: Report<'a>,
 }
 
+/// Why a submit failed: in words, and for a caller that sorts failures.
+pub struct Stop {
+    pub error: anyhow::Error,
+    pub fault: Option<Fault>,
+    /// Of the object that the fault is about.
+    pub kind: Option<Kind>,
+}
+
+impl Stop {
+    pub fn at(problem: Problem, fault: Fault, kind: Option<Kind>) -> Box<Self> {
+        Box::new(Self { error: problem.into(), fault: Some(fault), kind })
+    }
+}
+
+impl From<anyhow::Error> for Box<Stop> {
+    fn from(error: anyhow::Error) -> Self {
+        Box::new(Stop { error, fault: None, kind: None })
+    }
+}
+
 impl Submit<'_> {
     /// After an error nothing is left, or the error says what is.
     pub async fn run(&self) -> Result<Pod> {
+        self.attempt().await.map_err(|stop| stop.error)
+    }
+
+    pub async fn attempt(&self) -> Result<Pod, Box<Stop>> {
         let checks = self.unless_cancelled(self.check()).await?;
         let uploads = &self.plan.uploads;
         if let Err(error) = self.unless_cancelled(upload::upload(uploads, self.job, self.env)).await
         {
             upload::discard(uploads, self.job, self.env).await;
-            return Err(error);
+            return Err(error.into());
         }
         let (advice, created) =
             join(checks.advice(), create::create(self.client, self.plan, self.cancel)).await;
@@ -61,11 +85,12 @@ impl Submit<'_> {
         }
     }
 
-    async fn check(&self) -> Result<Checks<'_>> {
+    async fn check(&self) -> Result<Checks<'_>, Box<Stop>> {
         let checks = retrying(|| Checks::start(self.client, self.job, self.plan)).await;
-        let checks = checks.map_err(|fault| self.client.problem("cannot submit", &fault))?;
+        let checks = checks
+            .map_err(|fault| Stop::at(self.client.problem("cannot submit", &fault), fault, None))?;
         match checks.submitter(self.waits).await.filter(|finding| self.counts(finding)) {
-            Some(finding) => Err(finding.problem.into()),
+            Some(finding) => Err(anyhow::Error::from(finding.problem).into()),
             None => Ok(checks),
         }
     }
@@ -74,15 +99,15 @@ impl Submit<'_> {
         !finding.is_skipped(&self.job.conf)
     }
 
-    async fn unless_cancelled<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancel.run_until_cancelled(step).await.unwrap_or_else(|| Err(interrupted().into()))
+    async fn unless_cancelled<T, E: From<anyhow::Error>>(
+        &self,
+        step: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let outcome = self.cancel.run_until_cancelled(step).await;
+        outcome.unwrap_or_else(|| Err(anyhow::Error::from(interrupted()).into()))
     }
 
-    async fn give_up(
-        &self,
-        checks: &Checks<'_>,
-        Failure { cause, left }: Failure,
-    ) -> anyhow::Error {
+    async fn give_up(&self, checks: &Checks<'_>, Failure { cause, left }: Failure) -> Box<Stop> {
         // A driver that could not be removed still needs its files.
         if left.is_empty() {
             upload::discard(&self.plan.uploads, self.job, self.env).await;
@@ -91,9 +116,10 @@ impl Submit<'_> {
             .iter()
             .map(|what| format!("may be left in the namespace {}: {what}", self.plan.namespace));
         match cause {
-            Cause::Cancelled => interrupted().all_evidence(left).into(),
+            Cause::Cancelled => anyhow::Error::from(interrupted().all_evidence(left)).into(),
             Cause::Refused { object, fault } => {
-                checks.explain(&object, &fault).all_evidence(left).into()
+                let problem = checks.explain(&object, &fault).all_evidence(left);
+                Stop::at(problem, fault, Some(object.kind))
             }
         }
     }
@@ -102,6 +128,3 @@ impl Submit<'_> {
 fn interrupted() -> Problem {
     Problem::new("the submit was interrupted and withdrawn")
 }
-
-/// A server runs each submit as a task.
-const _: fn(&Submit) = |submit| drop::<Box<dyn Send>>(Box::new(submit.run()));

@@ -8,6 +8,7 @@ mod history;
 mod kubernetes;
 mod packages;
 mod python_projects;
+mod serve;
 mod shells;
 mod standalone;
 mod toolchain;

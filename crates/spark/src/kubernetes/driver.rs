@@ -102,6 +102,7 @@ impl<'a> Driver<'a> {
             secret_settings: self.secret_settings,
             driver_account,
             findings: self.findings,
+            is_repeatable: false,
         }
     }
 

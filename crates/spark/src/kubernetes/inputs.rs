@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::names::Ids;
-use crate::{Conf, Env, Problem, Result};
+use super::names::{Ids, Seed};
+use crate::{Conf, Disk, Env, Job, Origin, Problem, Result};
 
 pub const DRIVER_TEMPLATE: &str = "spark.kubernetes.driver.podTemplateFile";
 pub const EXECUTOR_TEMPLATE: &str = "spark.kubernetes.executor.podTemplateFile";
@@ -13,7 +13,7 @@ pub(super) const KRB5_FILE: &str = "spark.kubernetes.kerberos.krb5.path";
 pub const SIZE_LIMIT: u64 = 1 << 20;
 
 pub struct Inputs {
-    /// What `Job::driver_conf` gives, with the time of the submit.
+    /// What `conf` gives.
     pub conf: Conf,
     pub env: Env,
     pub ids: Ids,
@@ -49,6 +49,13 @@ impl File {
         str::from_utf8(&self.bytes)
             .map_err(|_| Problem::new(format!("{} is not UTF-8 text", self.name)))
     }
+}
+
+/// The driver's settings, with the time of the submit.
+pub fn conf(job: &Job, disk: &dyn Disk, seed: &Seed) -> Conf {
+    let (mut conf, now) = (job.driver_conf(disk), seed.millis.to_string());
+    conf.set_if_missing("spark.app.submitTime", now, Origin::Derived("the clock"));
+    conf
 }
 
 /// The settings whose files go into the objects, with the place of each.

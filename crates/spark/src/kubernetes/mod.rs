@@ -9,6 +9,7 @@ pub mod names;
 mod object;
 pub mod pod;
 pub mod quota;
+pub mod request;
 mod sensitive;
 mod steps;
 mod template;
@@ -44,6 +45,8 @@ pub struct Plan {
     /// needs no executors.
     pub driver_account: Option<String>,
     pub findings: Vec<Finding>,
+    /// Whether other attempts at the same submit may race for the pod's name, and finish its work.
+    pub is_repeatable: bool,
 }
 
 impl Plan {

@@ -9,7 +9,14 @@ pub(super) const BIND_ADDRESS_VARIABLE: &str = "SPARK_DRIVER_BIND_ADDRESS";
 pub(super) const LABEL_LIMIT: usize = 63;
 const NAME_LIMIT: usize = 253;
 
-/// What is random in a submit.
+/// What is random in a submit. The same job and seed give the same objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seed {
+    pub random: [u128; 2],
+    /// The time of the submit.
+    pub millis: i64,
+}
+
 #[derive(Clone, Debug)]
 pub struct Ids {
     /// `spark-` and 32 hex digits.
@@ -21,12 +28,12 @@ pub struct Ids {
 }
 
 impl Ids {
-    pub fn new(random: [u128; 2], now_millis: i64) -> Self {
-        let [app, other] = random;
+    pub fn new(seed: &Seed) -> Self {
+        let [app, other] = seed.random;
         let hex = format!("{other:032x}");
         Self {
             app: format!("spark-{app:032x}"),
-            unique: format!("{}{:010x}", &hex[..6], now_millis & 0xff_ffff_ffff),
+            unique: format!("{}{:010x}", &hex[..6], seed.millis & 0xff_ffff_ffff),
             uuid: [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"),
         }
     }

@@ -25,6 +25,7 @@ fn real_jobs_run_on_executor_pods() {
     java_scales_decommissions_and_exits_42(&lab);
     client_mode(&lab);
     crate::python_projects::clusters::numpy_runs_on_kubernetes(&lab);
+    crate::serve::cluster::a_served_job_runs(&lab);
     lab.image(SPARK_3);
     python_is_uploaded(&lab);
     lab.assert_no_failed_mount();

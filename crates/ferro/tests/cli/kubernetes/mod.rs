@@ -48,7 +48,8 @@ impl Running {
         Self { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), folder }
     }
 
-    fn read(&self, name: &str) -> String {
+    /// What `out` or `err` holds so far.
+    pub fn read(&self, name: &str) -> String {
         let path: PathBuf = self.folder.path().join(name);
         String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
     }
