@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times `ferro history` on a large event log, beside the History Server's first load of it.
 
-The log is that of a real SQL job, with its queries repeated under new ids.
+The log is that of a real SQL job, with its queries repeated under new ids. It is timed plain, and
+compressed by Spark's own codec.
 """
 
 import argparse
@@ -68,6 +69,19 @@ def repeat(seed: Path, log: Path, size: int) -> None:
         out.write(lines[-1])
 
 
+def compress(log: Path, codec: str) -> Path:
+    packed = log.parent.with_name(codec) / f"{log.name}.{codec}"
+    packed.parent.mkdir()
+    jars, source = (
+        harness.spark_home(VERSION) / "jars/*",
+        harness.PROJECT / "bench/jobs/Compress.java",
+    )
+    subprocess.run(
+        ["java", "-cp", str(jars), str(source), codec, str(log), str(packed)], check=True
+    )
+    return packed
+
+
 def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
     """Seconds for a server that is already up to answer, its peak MiB, and its executors."""
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -99,37 +113,48 @@ def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
             server.kill()
 
 
+def compare(label: str, log: Path, work: Path) -> list[str]:
+    env = harness.environment(VERSION, work)
+    history: harness.Command = [harness.ferro(), "history"]
+    ours = harness.median([harness.run([*history, log], env) for _ in range(3)])
+    report = json.loads(harness.run([*history, "--json", log], env).output)
+    seconds, peak_mib, executors = first_load(log, work)
+    for key in ("completedTasks", "totalDuration", "totalShuffleRead"):
+        if report["executors"][0][key] != executors[0][key]:
+            raise SystemExit(f"the two disagree on {key}")
+    print(f"{label}: {len(report['stages'])} stages, {executors[0]['completedTasks']} tasks")
+    return [
+        f"{label}, {log.stat().st_size / 1e6:.0f} MB",
+        f"{seconds:.2f} s, {peak_mib:.0f} MiB",
+        f"{ours.seconds:.2f} s, {ours.peak_mib:.0f} MiB",
+        f"{seconds / ours.seconds:.0f}x",
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--seed", type=Path, help="a plain log to repeat, in place of the job's")
+    codecs = ["zstd", "lz4", "snappy", "lzf"]
+    parser.add_argument("--codecs", nargs="*", choices=codecs, default=["zstd"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         seed = options.seed or record(work)
         log = work / "logs" / seed.name
         repeat(seed, log, options.megabytes * 1_000_000)
-        env = harness.environment(VERSION, work)
-        history: harness.Command = [harness.ferro(), "history"]
-        ours = harness.median([harness.run([*history, log], env) for _ in range(3)])
-        small = harness.median([harness.run([*history, seed], env) for _ in range(3)])
-        report = json.loads(harness.run([*history, "--json", log], env).output)
-        print(f"{len(report['stages'])} stages in {log.stat().st_size / 1e6:.0f} MB", flush=True)
-        print(f"ferro: {ours.seconds:.2f} s, {ours.peak_mib:.0f} MiB", flush=True)
-        seconds, peak_mib, executors = first_load(log, work)
-        for key in ("completedTasks", "totalDuration", "totalShuffleRead"):
-            if report["executors"][0][key] != executors[0][key]:
-                raise SystemExit(f"the two disagree on {key}")
-        rows = [
-            ("History Server, first load", seconds, peak_mib),
-            ("`ferro history`", ours.seconds, ours.peak_mib),
-            (f"`ferro history`, {seed.stat().st_size / 1e6:.1f} MB", small.seconds, small.peak_mib),
-        ]
+        rows = [compare("Plain", log, work)]
+        rows += [compare(codec, compress(log, codec), work) for codec in options.codecs]
         harness.print_table(
-            [f"{executors[0]['completedTasks']} tasks", "Seconds", "Peak MiB"],
-            [(name, f"{took:.3f}", f"{mib:.0f}") for name, took, mib in rows],
+            ["Log", "History Server, first load", "`ferro history`", "Faster"], rows
         )
-        print(f"{seconds / ours.seconds:.0f} times faster")
+        env = harness.environment(VERSION, work)
+        small = harness.median(
+            [harness.run([harness.ferro(), "history", seed], env) for _ in range(3)]
+        )
+        print(
+            f"{seed.stat().st_size / 1e6:.1f} MB: {small.seconds:.3f} s, {small.peak_mib:.0f} MiB"
+        )
 
 
 if __name__ == "__main__":

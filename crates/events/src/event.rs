@@ -152,6 +152,10 @@ records! {
     }
     EnvironmentUpdate {
         settings: BTreeMap<Text, Text> = "Spark Properties",
+        system: Option<SystemProperties> = "System Properties",
+    }
+    SystemProperties {
+        working_folder: Text = "user.dir",
     }
     JobStart {
         id: u32 = "Job ID",

@@ -23,6 +23,9 @@ pub struct Outline {
     pub completed: bool,
     /// Spark 4 records it, if the application gave one.
     pub exit_code: Option<i32>,
+    /// The driver's, which ties the log to a submit. Only `of_start` reads it.
+    #[serde(skip)]
+    pub working_folder: String,
     #[serde(skip)]
     pub(crate) has_started: bool,
     #[serde(skip)]
@@ -32,8 +35,9 @@ pub struct Outline {
 impl Outline {
     /// Reads a log's first file as far as the application's start. `None` if that is not there yet.
     pub fn of_start(raw: impl Read) -> Result<Option<Self>> {
-        let mut lines =
-            Lines::new(raw, |it| matches!(it, Kind::LogStart | Kind::ApplicationStart))?;
+        let mut lines = Lines::new(raw, |it| {
+            matches!(it, Kind::LogStart | Kind::EnvironmentUpdate | Kind::ApplicationStart)
+        })?;
         let mut outline = Self { is_compressed: lines.is_compressed, ..Self::default() };
         outline.read_until(&mut lines, |outline| outline.has_started)?;
         Ok(Some(outline).filter(|outline| outline.has_started))
@@ -68,6 +72,10 @@ impl Outline {
     pub(crate) fn apply(&mut self, event: Event) {
         match event {
             Event::LogStart(log) => self.app_spark_version = log.version.0,
+            Event::EnvironmentUpdate(update) => {
+                self.working_folder =
+                    update.system.map(|it| it.working_folder.0).unwrap_or_default();
+            }
             Event::ApplicationStart(start) => {
                 (self.id, self.name, self.spark_user) = (start.id.0, start.name.0, start.user.0);
                 Hider::default().hide(&mut self.name);

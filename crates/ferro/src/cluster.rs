@@ -7,6 +7,7 @@ use spark::app::{AppRef, AppStatus, Manager};
 use spark::args::{Arguments, Flag};
 use spark::{Conf, Env, Installation, Origin, Problem};
 
+use crate::history::submit::Submit;
 use crate::site::{self, Site, files};
 use crate::submission::Submission;
 use crate::submits::Submits;
@@ -172,8 +173,8 @@ const CLUSTER_KEYS: [&str; 3] =
     ["spark.master", "spark.kubernetes.context", spark::kubernetes::NAMESPACE];
 
 /// Notes a submit for later commands. The job runs either way, so a failure is not reported.
-pub fn remember(env: &Env, app: &AppRef) {
-    let _ = Submits::new(cache::open(env).root()).add(app);
+pub fn remember(env: &Env, conf: &Conf, app: AppRef) {
+    Submit::to_cluster(app, conf).record(env);
 }
 
 /// The hint for a command that ends while its job does not.

@@ -1,13 +1,15 @@
 //! The record of the user's own submits, which gives meaning to a name or `last`.
 //!
-//! One JSON line for each. Appends are atomic, so submits at the same moment need no lock.
+//! One JSON line for each. A submit to a cluster reads as an `AppRef`, and any submit as what
+//! `history::submit` keeps. Appends are atomic, so submits at the same moment need no lock.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use spark::app::AppRef;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// At this size the file becomes the older of two. That keeps some 3,000 to 6,000 submits.
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -21,12 +23,12 @@ impl Submits {
         Self { folder: cache.join("submits-v1") }
     }
 
-    pub fn add(&self, app: &AppRef) -> io::Result<()> {
+    pub fn add(&self, submit: &impl Serialize) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let path = self.folder.join("recent.jsonl");
         let mut file = File::options().append(true).create(true).mode(0o600).open(&path)?;
         // The line break comes first, so that a line cut off by a full disk spoils no other.
-        file.write_all(format!("\n{}", serde_json::to_string(app)?).as_bytes())?;
+        file.write_all(format!("\n{}", serde_json::to_string(submit)?).as_bytes())?;
         // Under the lock, the path tells whether another submit has just moved the file.
         if file.metadata()?.len() > SIZE_LIMIT
             && file.try_lock().is_ok()
@@ -37,8 +39,8 @@ impl Submits {
         Ok(())
     }
 
-    /// The latest submit that fits. Lines that cannot be read are passed over.
-    pub fn latest(&self, fits: impl Fn(&AppRef) -> bool) -> Option<AppRef> {
+    /// The latest submit that fits. Lines that do not read as a `T` are passed over.
+    pub fn latest<T: DeserializeOwned>(&self, fits: impl Fn(&T) -> bool) -> Option<T> {
         ["recent.jsonl", "older.jsonl"].iter().find_map(|name| {
             let bytes = fs::read(self.folder.join(name)).ok()?;
             bytes
@@ -51,7 +53,7 @@ impl Submits {
 
 #[cfg(test)]
 mod tests {
-    use spark::app::Manager;
+    use spark::app::{AppRef, Manager};
 
     use super::*;
 
@@ -72,8 +74,8 @@ mod tests {
             .write_all(b"\n{\"id\xff")
             .unwrap();
         add("newest");
-        assert_eq!(submits.latest(|_| true).unwrap().id, "newest");
-        assert!(submits.latest(|app| app.id == "20").is_some());
-        assert!(submits.latest(|app| app.id == "0").is_none());
+        assert_eq!(submits.latest::<AppRef>(|_| true).unwrap().id, "newest");
+        assert!(submits.latest(|app: &AppRef| app.id == "20").is_some());
+        assert!(submits.latest(|app: &AppRef| app.id == "0").is_none());
     }
 }

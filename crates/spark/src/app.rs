@@ -51,6 +51,11 @@ impl fmt::Display for Manager {
     }
 }
 
+/// A job's name is its file's by default, so `job.py` means the job even where that file is.
+pub fn is_job_file(word: &str) -> bool {
+    [".py", ".jar", ".R"].iter().any(|end| word.ends_with(end))
+}
+
 pub fn is_kubernetes_app_id(id: &str) -> bool {
     id.strip_prefix("spark-")
         .is_some_and(|hex| hex.len() == 32 && hex.chars().all(|c| c.is_ascii_hexdigit()))
@@ -120,6 +125,9 @@ impl fmt::Display for State {
     }
 }
 
+/// The `reason` of a YARN application in client mode, or of a standalone `app-…`, that has ended.
+pub const RESULT_UNKNOWN: &str = "its driver left; the cluster is not told with what result";
+
 /// What `list` and `status` show. The field names are those of `--json`.
 #[derive(Clone, Debug, Serialize)]
 pub struct AppStatus {
@@ -137,6 +145,11 @@ pub struct AppStatus {
 }
 
 impl AppStatus {
+    /// Whether it counts as a success only because the cluster does not learn how its driver ended.
+    pub fn hides_result(&self) -> bool {
+        self.state == State::Succeeded && self.reason.as_deref() == Some(RESULT_UNKNOWN)
+    }
+
     /// The exit code of a command that waited for this result: 0 only for success.
     pub fn command_exit_code(&self) -> u8 {
         let own = self.exit_code.and_then(|code| u8::try_from(code).ok()).filter(|code| *code != 0);

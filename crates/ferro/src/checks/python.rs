@@ -1,5 +1,7 @@
 //! Python jobs that start well, and fail at their first task. No interpreter is run to find out.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
@@ -116,13 +118,18 @@ fn outside_interpreter(archive: &Path) -> Option<Finding> {
     Some(Finding::warning("python-environment", problem))
 }
 
+/// An entry that the limit cuts is an error, and so not seen. Of two with one name, the later counts.
 fn link_in_tar(tar: impl Read) -> Option<(PathBuf, PathBuf)> {
     let mut archive = tar::Archive::new(tar.take(TAR_LIMIT));
-    archive.entries().ok()?.map_while(Result::ok).find_map(|entry| {
-        let link = entry.path().ok().filter(|_| entry.header().entry_type().is_symlink())?;
-        let target = entry.link_name().ok()??;
-        (is_interpreter(&link) && leaves(&link, &target))
-            .then(|| (link.into_owned(), target.into_owned()))
+    let mut links = BTreeMap::new();
+    for entry in archive.entries().ok()?.map_while(Result::ok) {
+        let Some(path) = entry.path().ok().filter(|path| is_interpreter(path)) else { continue };
+        let is_link = entry.header().entry_type().is_symlink();
+        let target = entry.link_name().ok().flatten().filter(|_| is_link).map(Cow::into_owned);
+        links.insert(path.strip_prefix(".").unwrap_or(&path).to_owned(), target);
+    }
+    links.into_iter().find_map(|(link, target)| {
+        target.filter(|target| leaves(&link, target)).map(|target| (link, target))
     })
 }
 
@@ -155,4 +162,39 @@ fn leaves(link: &Path, target: &Path) -> bool {
 
 fn depth(path: &Path) -> usize {
     path.components().filter(|part| matches!(part, Component::Normal(_))).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tar(padding: usize, targets: &[&str]) -> Vec<u8> {
+        let (mut builder, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_size(padding as u64);
+        builder.append_data(&mut header, "lib/large", &vec![0; padding][..]).unwrap();
+        header.set_size(0);
+        header.set_entry_type(tar::EntryType::Symlink);
+        for target in targets {
+            builder.append_link(&mut header, "bin/python", target).unwrap();
+        }
+        builder.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_link_at_the_limit_is_seen_whole_or_not_at_all() {
+        // These are long enough to take entries of their own.
+        let long = "folder/".repeat(100);
+        let (inside, outside) = (format!("../{long}python"), format!("/{long}python"));
+        for blocks in 0..8 {
+            let padding = TAR_LIMIT as usize - blocks * 512;
+            assert_eq!(link_in_tar(&tar(padding, &[&inside])[..]), None);
+            let found = link_in_tar(&tar(padding, &[&outside])[..]).map(|(_, target)| target);
+            assert_eq!(found, (blocks >= 5).then(|| PathBuf::from(&outside)), "{blocks}");
+        }
+    }
+
+    #[test]
+    fn a_link_that_was_replaced_is_none() {
+        assert_eq!(link_in_tar(&tar(0, &["/usr/bin/python3", "python3.12"])[..]), None);
+    }
 }

@@ -4,18 +4,20 @@ use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::{Context as _, Result, bail};
 use events::advice::{self, Advice};
 use events::memory::{self, Usage};
 use events::{Application, Outline, layout};
 use serde::Serialize;
-use spark::app::Manager;
+use spark::app::{Manager, is_job_file};
 use spark::args::{Arguments, Flag};
 use spark::{Origin, Problem};
 
 use crate::cluster::Context;
 use crate::history::logs::{self, Log, Source};
+use crate::history::submit::{self, Submit};
 use crate::history::{report, server, settings};
 use crate::output;
 use crate::site::Site;
@@ -80,15 +82,25 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let is_place = |word: &&str| {
         let path = Path::new(word);
         // A project's folder often bears the name of its application.
-        let is_log = path.is_file() || (path.is_dir() && layout::may_be_log(word, true));
+        let is_log = (path.is_file() && !is_job_file(word))
+            || (path.is_dir() && layout::may_be_log(word, true));
         is_log || word.contains('/') || matches!(*word, "." | "..")
     };
     let (place, word) = (subject.filter(is_place), subject.filter(|word| !is_place(word)));
     let wanted = word.map(|word| Wanted::of(word, &mut context));
-    let sources = open(place.or(options.dir.as_deref()), &context)?;
+    let named = place.or(options.dir.as_deref());
+    let is_free = named.is_none() && !settings::is_flag(&settings::folder_setting(&context.conf));
+    let own = wanted.as_ref().filter(|_| is_free).map_or(Ok(None), |it| it.own_folder(&context));
+    let detour = own.as_ref().err().map(|error| format!("in the submit's own folder: {error:#}"));
+    let sources = match own {
+        Ok(Some(source)) => vec![source],
+        _ => open(named, &context, detour.as_ref())?,
+    };
     let logs = logs::newest_first(&sources);
     let log = match wanted {
-        Some(wanted) => Some(wanted.find(&logs).ok_or_else(|| wanted.missing(&sources))?),
+        Some(wanted) => {
+            Some(wanted.find(&logs).ok_or_else(|| wanted.missing(&sources).all_evidence(&detour))?)
+        }
         None => logs.first().copied().filter(|_| sources.iter().all(|it| it.is_one_log)),
     };
 
@@ -121,7 +133,11 @@ impl Options {
     }
 }
 
-fn open(named: Option<&str>, Context { conf, env, .. }: &Context) -> Result<Vec<Source>> {
+fn open(
+    named: Option<&str>,
+    Context { conf, env, .. }: &Context,
+    detour: Option<&String>,
+) -> Result<Vec<Source>> {
     if let Some(place) = named {
         return Ok(vec![Source::open(place.trim(), conf, env)?]);
     }
@@ -129,44 +145,60 @@ fn open(named: Option<&str>, Context { conf, env, .. }: &Context) -> Result<Vec<
     let explain = |error: anyhow::Error| {
         Problem::new(format!("cannot list event logs: {error:#}"))
             .evidence(&setting)
+            .all_evidence(detour)
             .hint("name their folder with --dir; jobs write them if spark.eventLog.enabled is true")
     };
     let folders = settings::folders(&setting, conf, env)?;
     folders.iter().map(|folder| Ok(Source::open(folder, conf, env).map_err(explain)?)).collect()
 }
 
-/// The log that a word stands for: that of the id, or else the newest of the name.
-struct Wanted {
-    id: String,
-    name: Option<String>,
+/// The log that a word stands for: that of the user's own submit, of the id, or the newest of the name.
+struct Wanted<'a> {
+    word: &'a str,
+    submit: Option<Submit>,
 }
 
-impl Wanted {
-    fn of(word: &str, context: &mut Context) -> Self {
-        let Some(app) = context.recall(|app| app.answers_to(word)) else {
-            return Self { id: word.to_owned(), name: Some(word.to_owned()) };
-        };
-        // A standalone master gives the application an id that the submit never learns.
-        let name = (app.manager == Manager::Standalone || app.name == word).then_some(app.name);
-        Self { id: app.spark_id.unwrap_or(app.id), name }
+impl<'w> Wanted<'w> {
+    /// The settings then lead to the submit's cluster, and so to its HDFS.
+    fn of(word: &'w str, context: &mut Context) -> Self {
+        let submit = Submit::recall(word, &context.env);
+        if let Some(app) = submit.as_ref().and_then(Submit::app) {
+            context.recall(|other| other == app);
+        }
+        Self { word, submit }
+    }
+
+    /// The folder that the submit named, if the log is there. A cluster may see it at another path
+    /// than this machine, so the usual folder comes next.
+    fn own_folder(&self, Context { conf, env, .. }: &Context) -> Result<Option<Source>> {
+        let Some(submit) = &self.submit else { return Ok(None) };
+        let Some((folder, conf)) = submit.folder(conf) else { return Ok(None) };
+        let source = Source::open(folder, &conf, env)?;
+        if submit.find(&logs::newest_first(slice::from_ref(&source))).is_none() {
+            bail!("{} holds no log of it", source.place);
+        }
+        Ok(Some(source))
     }
 
     fn find<'a>(&self, logs: &[Log<'a>]) -> Option<Log<'a>> {
-        let has_id = |log: &&Log| {
-            log.entry.name() == self.id || layout::is_log_of(log.entry.name(), &self.id)
+        let word = self.word;
+        let newest = |fits: &dyn Fn(Outline) -> bool| {
+            logs.iter().find(|log| log.start().is_some_and(fits)).copied()
         };
-        let by_name = || {
-            let name = self.name.as_ref()?;
-            logs.iter().find(|log| {
-                let start = log.parts().and_then(|parts| parts.start());
-                matches!(start, Ok(Some(outline)) if outline.name == *name || self.id == "last")
-            })
-        };
-        logs.iter().find(has_id).or_else(by_name).copied()
+        match &self.submit {
+            Some(submit) if word == "last" => submit.find(logs),
+            Some(submit) => submit.find(logs).or_else(|| newest(&|it| it.name == word)),
+            None if word == "last" => newest(&|_| true),
+            None if word.starts_with("driver-") && Manager::of_id(word).is_some() => {
+                submit::by_driver(logs, word)
+            }
+            None => submit::by_id(logs, word).or_else(|| newest(&|it| it.name == word)),
+        }
     }
 
     fn missing(&self, sources: &[Source]) -> Problem {
-        Problem::new(format!("found no event log of `{}`", self.id))
+        let label = self.submit.as_ref().map_or(self.word, Submit::label);
+        Problem::new(format!("found no event log of `{label}`"))
             .all_evidence(sources.iter().map(|source| format!("looked in {}", source.place)))
             .hint("`ferro history` lists the logs there; --dir names another folder")
     }

@@ -107,6 +107,11 @@ impl<'a> Log<'a> {
         Ok(Parts { files, entries, is_in_progress })
     }
 
+    /// For a search, which passes over what it cannot read.
+    pub fn start(self) -> Option<Outline> {
+        self.parts().and_then(|parts| parts.start()).ok()?
+    }
+
     /// `None` while the log does not hold the application's start.
     fn outline(self) -> Result<Option<Outline>> {
         let parts = self.parts()?;

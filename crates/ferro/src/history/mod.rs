@@ -5,4 +5,5 @@ pub mod logs;
 pub mod report;
 pub mod server;
 pub mod settings;
+pub mod submit;
 mod web_hdfs;

@@ -11,7 +11,8 @@ use crate::yarn::configuration;
 
 pub const FOLDER_KEY: &str = "spark.history.fs.logDirectory";
 pub const OPTIONS_VARIABLE: &str = "SPARK_HISTORY_OPTS";
-const WRITER_KEY: &str = "spark.eventLog.dir";
+pub const WRITER_KEY: &str = "spark.eventLog.dir";
+pub const DEFAULT_FOLDER: &str = "/tmp/spark-events";
 const ADDRESS_KEYS: [&str; 2] = ["spark.ferro.history.url", "spark.yarn.historyServer.address"];
 
 /// Moves the `-Dspark.…` options of the History Server's variable into `conf`, where they override
@@ -39,7 +40,7 @@ pub fn is_flag(setting: &Setting) -> bool {
 pub fn folder_setting(conf: &Conf) -> Setting {
     let given = [FOLDER_KEY, WRITER_KEY].into_iter().filter_map(|key| conf.setting(key));
     let first = given.filter(|it| it.list().next().is_some()).min_by_key(|it| !is_flag(it));
-    first.cloned().unwrap_or_else(|| Setting::new(WRITER_KEY, "/tmp/spark-events", Origin::Default))
+    first.cloned().unwrap_or_else(|| Setting::new(WRITER_KEY, DEFAULT_FOLDER, Origin::Default))
 }
 
 /// With no scheme, the History Server's folder is on Hadoop's default file system, but the

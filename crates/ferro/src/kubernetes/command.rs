@@ -50,7 +50,7 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
             report,
         };
         let pod = signals.cancelling(cancel, submit.run()).await?;
-        cluster::remember(env, &submit.app(&pod));
+        cluster::remember(env, &job.conf, submit.app(&pod));
         watcher.display.submitted(&plan.app_name, &pod, waits);
         if submit.waits {
             let goal = if waits { Goal::End } else { Goal::Start };

@@ -12,6 +12,7 @@ use spark::launch::{Driver, Launcher, shell};
 use spark::sources::Sources;
 use spark::{Env, Installation, Origin, Redactor, Setting};
 
+use crate::history::submit::Submit;
 use crate::site::{Site, files};
 use crate::submission::Submission;
 use crate::toolchain::java::{self, Java};
@@ -37,6 +38,9 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     if let Archive::Missing { recipe, held_back: None } = &launch.archive {
         // Without a builder the next job is only as slow as this one.
         let _ = tuning::builder::start(recipe);
+    }
+    if let Some(submit) = Submit::here(&submission.job) {
+        submit.record(&submission.site.env);
     }
     Err(process::exec(&mut launch.command()).into())
 }

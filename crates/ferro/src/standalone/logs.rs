@@ -77,6 +77,15 @@ impl Cursor {
     }
 }
 
+impl Standalone {
+    /// The master does not link a driver to its application. The start of the driver's log does.
+    pub(super) fn application_of(&self, driver: &Reply) -> spark::Result<Option<String>> {
+        let (file, mut runs) = (self.driver_log(driver, "stderr")?, Runs::default());
+        runs.read(&file.page(&self.dialer.http, 0, PAGE)?.text);
+        Ok(runs.application)
+    }
+}
+
 struct Source {
     cursor: Cursor,
     prefix: String,
@@ -163,9 +172,7 @@ impl<'a> Logs<'a> {
             }
         }
         if self.options.executors && self.application.is_none() {
-            let (file, mut runs) = (self.cluster.driver_log(reply, "stderr")?, Runs::default());
-            runs.read(&file.page(&self.cluster.dialer.http, 0, PAGE)?.text);
-            self.application = runs.application;
+            self.application = self.cluster.application_of(reply)?;
         }
         Ok(())
     }

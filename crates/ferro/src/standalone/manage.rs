@@ -110,16 +110,25 @@ impl Cluster for Standalone {
     }
 
     fn status(&self, id: &str) -> Result<AppStatus> {
-        if is_application(id) {
-            let mut status = self.application(id)?;
+        let (mut status, application) = if is_application(id) {
+            (self.application(id)?, Some(id.to_owned()))
+        } else {
+            let mut id = id.to_owned();
+            let reply = self.current(&mut id)?;
+            let mut status = self.with_names(vec![self.describe(&id, &reply)]).remove(0);
+            let application = self.application_of(&reply).unwrap_or_default();
+            status.details.extend(application.clone().map(|id| ("application id".to_owned(), id)));
+            (status, application)
+        };
+        if let Ok(mut page) = self.master_ui() {
             // The master's page for an application links to its driver's UI.
-            let page = self.master_ui()?.join(&format!("app/?appId={id}"))?;
+            if let Some(id) = application {
+                page.set_path("/app/");
+                page.query_pairs_mut().append_pair("appId", &id);
+            }
             status.details.insert("ui url".to_owned(), page.into());
-            return Ok(status);
         }
-        let mut id = id.to_owned();
-        let reply = self.current(&mut id)?;
-        Ok(self.with_names(vec![self.describe(&id, &reply)]).remove(0))
+        Ok(status)
     }
 
     fn logs(&self, id: &str, options: &LogOptions, out: &mut dyn Write) -> Result<()> {

@@ -60,7 +60,11 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     }
     let id =
         create(&cluster, &plan, protocol).inspect_err(|_| drop(submission.report_findings()))?;
-    cluster::remember(&submission.site.env, &app(&submission.job, &cluster, &id, protocol));
+    cluster::remember(
+        &submission.site.env,
+        &submission.job.conf,
+        app(&submission.job, &cluster, &id, protocol),
+    );
 
     let (waits, reply) =
         (cluster.patience.for_completion, cluster.masters.borrow_mut().status(&id));

@@ -7,18 +7,18 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use spark::Installation;
+use spark::app::is_job_file;
 use spark::diagnosis::{Case, Diagnosis, Scanner};
 
 const BUFFER: usize = 1 << 17;
 
-/// A job's name is its file's by default, so `job.py` means the job even where that file is.
 pub fn is_meant(word: &str) -> bool {
     let ends = |ends: &[&str]| ends.iter().any(|end| word.ends_with(end));
     let exists = Path::new(word).metadata().is_ok_and(|it| !it.is_dir());
     word == "-"
         || word.contains('/')
         || ends(&[".log", ".txt", ".gz", ".out"])
-        || (exists && !ends(&[".py", ".jar", ".R"]))
+        || (exists && !is_job_file(word))
 }
 
 pub fn diagnose(path: &str, spark: Option<&Installation>) -> Result<Diagnosis> {

@@ -24,7 +24,7 @@ struct Gathered {
 impl Inquiry {
     /// The cluster's account comes first: it quotes the logs in part, and the last word counts.
     pub fn gather(&self, cluster: &dyn Cluster, status: &AppStatus, tail: Option<u32>) {
-        if status.state == State::Succeeded {
+        if status.state == State::Succeeded && !status.hides_result() {
             return;
         }
         let account = cluster.account(&status.id).unwrap_or_default();

@@ -3,7 +3,7 @@
 pub mod file;
 mod inquiry;
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,12 @@ use anyhow::Result;
 use spark::app::{AppStatus, State};
 use spark::diagnosis::{Case, Diagnosis, defuse};
 use spark::{Conf, Installation, Problem};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use self::inquiry::Inquiry;
 use crate::cluster::{Cluster, Context, Failure};
+use crate::signals::Signals;
 
 const TIMEOUT_KEY: &str = "spark.ferro.why.timeout";
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -67,7 +70,7 @@ pub fn explain_failure(
     .into()
 }
 
-/// When the time is up, what has been read so far is judged.
+/// When the time is up or a signal comes, what has been read so far is judged.
 fn within_time(
     mut context: Context,
     status: &AppStatus,
@@ -77,17 +80,20 @@ fn within_time(
     if limit.is_zero() {
         return Ok(None);
     }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut signals = runtime.block_on(async { Signals::catch() })?;
     let (inquiry, spark) = (Arc::new(Inquiry::default()), context.spark.clone());
-    let (shared, subject, (sender, done)) = (inquiry.clone(), status.clone(), mpsc::channel());
+    let (shared, subject, (sender, done)) = (inquiry.clone(), status.clone(), oneshot::channel());
     thread::spawn(move || {
         let cluster = context.resolve(&subject.id).and_then(|app| context.connect(app.manager));
         let _ = sender.send(cluster.map(|cluster| shared.gather(&*cluster, &subject, Some(TAIL))));
     });
-    match done.recv_timeout(limit) {
-        Ok(outcome) => outcome?,
-        Err(_) => {
+    match runtime.block_on(signals.race(async { timeout(limit, done).await })) {
+        Ok(Ok(outcome)) => outcome??,
+        Ok(Err(_)) => {
             inquiry.note(format!("the logs took over {limit:?} to read; `ferro why` waits longer"))
         }
+        Err(_) => inquiry.note("a signal cut the reading of the logs short".into()),
     }
     Ok(Some(inquiry.diagnose(&Case { status: Some(status), conf, spark: spark.as_ref() })))
 }

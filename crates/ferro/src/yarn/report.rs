@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr};
 use hadoop::records::{self, ApplicationId, Outcome, Report};
 use jiff::Timestamp;
 use spark::Redactor;
-use spark::app::{AppStatus, State};
+use spark::app::{AppStatus, RESULT_UNKNOWN, State};
 use spark::yarn::waiting;
 
 use crate::output;
@@ -33,12 +33,19 @@ pub fn status(report: &Report) -> AppStatus {
         reason: match state {
             State::Pending => waiting::explain(&report.diagnostics).map(|cause| cause.message),
             State::Failed | State::Killed => waiting::summary(&report.diagnostics),
+            State::Succeeded if is_client_mode(report) => Some(RESULT_UNKNOWN.to_owned()),
             _ => None,
         },
         submitted: time(report.started_ms),
         finished: time(report.finished_ms),
         details: details.map(|(name, value)| (name.to_owned(), value)).collect(),
     }
+}
+
+/// Only a master that holds the driver registers with a port. A ResourceManager that restarts
+/// forgets the port, and the host with it.
+fn is_client_mode(report: &Report) -> bool {
+    report.rpc_port < 0 && !matches!(report.host.as_str(), "" | "N/A")
 }
 
 fn state(report: &Report) -> State {

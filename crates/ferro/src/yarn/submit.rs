@@ -74,7 +74,11 @@ fn submit(mut submission: Submission) -> Result<()> {
         let mut signals = Signals::catch()?;
         let first = request.send(&staging, &contents, &mut signals).await?;
         drop(downloads);
-        cluster::remember(env, &manage::app_ref(&submission.job, &prepared, new.id, disposable));
+        cluster::remember(
+            env,
+            conf,
+            manage::app_ref(&submission.job, &prepared, new.id, disposable),
+        );
         let goal = match (plan.options.wait, plan.options.start_timeout) {
             (true, _) => Goal::End,
             (false, Some(_)) => Goal::Start,

@@ -4,6 +4,8 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use fetch::{Http, Link};
+use jvm::class::Body;
 use jvm::jar::{self, Jar};
 use serde_json::Value;
 
@@ -481,7 +483,68 @@ fn sparks_python_examples_draw_nothing() {
     }
 }
 
-/// Programs in Java and Scala, thin with their dependencies, shaded, signed and multi-release.
+fn download(context: &Context, folder: &str, name: &str) -> Jar {
+    let repository = crate::packages::real::default_repository(&Context::new());
+    let link = Link::parse(&format!("{repository}{folder}/{name}")).unwrap();
+    Jar::open(context.write(name, Http::new().read(&link, 64 << 20).unwrap())).unwrap()
+}
+
+#[test]
+fn a_shaded_copy_of_scala_draws_nothing() {
+    const NAME: &str = "interface-1.0.19.jar";
+    for version in [SPARK_4, SPARK_3] {
+        let context = context(version);
+        let jar = download(&context, "io/get-coursier/interface/1.0.19", NAME);
+        assert!(jar.read("coursierapi/shaded/scala/Option.class").unwrap().is_some());
+        assert_clean(&context, &format!("--class demo.Job --jars {NAME} app.jar"));
+        let (name, class) = classes("demo/Job").remove(0);
+        context.write(&name, class);
+        run(context.command("jar").args(["uf", NAME, &name])).succeeded();
+        assert_clean(&context, &format!("--class demo.Job {NAME}"));
+    }
+}
+
+/// Today's examples come only in Spark's tarballs, so this is an old jar of them, and some
+/// findings are true: its Scala is old, and some of the libraries that it uses are not Spark's now.
+#[test]
+fn sparks_jvm_examples_draw_only_what_is_true() {
+    const NAME: &str = "spark-examples_2.10-1.1.1.jar";
+    const ABSENT: &str = "akka cern com.twitter.algebird kafka org.apache.cassandra \
+        org.apache.hadoop.hbase org.apache.spark.bagel org.apache.spark.streaming.flume \
+        org.apache.spark.streaming.kafka org.apache.spark.streaming.mqtt org.eclipse.paho scopt \
+        org.apache.spark.streaming.twitter org.apache.spark.streaming.zeromq org.apache.flume twitter4j";
+    let context = Context::new();
+    let jar = download(&context, "org/apache/spark/spark-examples_2.10/1.1.1", NAME);
+    let mut programs = Vec::new();
+    jar.for_each_entry(|name, place| {
+        let Some(class) = name.strip_suffix(".class") else { return };
+        let bytes = jar.read_at(place).unwrap();
+        if Body::parse(&bytes).unwrap().methods.iter().any(|at| at.is_main() && at.is_static()) {
+            programs.push(class.replace('/', "."));
+        }
+    })
+    .unwrap();
+    assert!(programs.len() > 70, "{programs:?}");
+    for class in programs {
+        let json =
+            context.run(&format!("explain --json --class {class} {NAME}")).succeeded().json();
+        for finding in json["findings"].as_array().unwrap() {
+            let is_absent = |line: &Value| {
+                ABSENT.split(' ').chain(["and "]).any(|at| line.as_str().unwrap().starts_with(at))
+            };
+            let is_true = match finding["check"].as_str().unwrap() {
+                "scala-version" => finding["message"].to_string().contains("for Scala 2.10"),
+                "missing-dependency" => {
+                    finding["evidence"].as_array().unwrap().iter().all(is_absent)
+                }
+                _ => false,
+            };
+            assert!(is_true, "{class}: {finding}");
+        }
+    }
+}
+
+/// Programs in Java, Scala and Kotlin, thin with their dependencies, shaded, signed and multi-release.
 #[test]
 fn real_jars_draw_nothing() {
     let context = Context::new();
@@ -499,6 +562,7 @@ fn real_jars_draw_nothing() {
         ("org.clojure:clojure:1.11.3", "clojure.main"),
         ("org.scalameta:munit_2.13:1.0.0", "org.junit.runner.JUnitCore"),
         ("org.scala-lang:scalap:2.13.14", "scala.tools.scalap.Main"),
+        ("org.jetbrains.kotlinx:kotlinx-knit:0.5.0", "kotlinx.knit.KnitKt"),
     ] {
         let explain = |words: &str| {
             let mut explain =

@@ -58,6 +58,7 @@ fn real_logs() {
     damaged[1000] ^= 1;
     context.write("damaged", damaged);
     context.run("history damaged").exited(1).says("damaged: a block of lz4 data is damaged");
+    a_submit_leads_to_its_own_log(&context);
 }
 
 fn the_figures_are_the_history_servers(context: &Context, listed: &[Value]) {
@@ -170,6 +171,22 @@ fn the_report_tells_what_went_wrong(context: &Context) {
     assert_eq!(context.run("history --json lz4").json()["advice"], serde_json::json!([]));
     context.run("history last").succeeded().prints("lz4-rolled-unfinished").lacks("warning");
     context.run("history").succeeded().prints("  unfinished\n").prints("  ended\n");
+}
+
+/// Only the record of the submits now says where the logs are.
+fn a_submit_leads_to_its_own_log(context: &Context) {
+    context.write("conf/spark-defaults.conf", "spark.history.fs.logDirectory file:/nowhere");
+    let others = bare_log("local-9", 1, 0).replace(":1000,", &format!(":{},", i64::MAX));
+    context.write("event logs/local-9", others);
+    for (word, folder) in [("last", "/".into()), ("logs.jar", context.path(""))] {
+        let mut history = context.ferro(&format!("history {word}"));
+        run(history.current_dir(folder)).succeeded().prints("lz4-rolled-unfinished");
+    }
+    // This job never starts Spark, so the earlier logs are not its own.
+    let events = "-c spark.eventLog.enabled=true -c 'spark.eventLog.dir=event logs'";
+    context.write("idle.py", "");
+    context.run(&format!("submit {events} idle.py")).succeeded();
+    context.run("history last").exited(1).says("event logs holds no log of it");
 }
 
 fn a_cut_off_log_gives_what_is_there(context: &Context, log: &[u8]) {

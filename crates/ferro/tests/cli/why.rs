@@ -4,28 +4,40 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::context::{Context, Outcome, project, run};
 use crate::kubernetes::scripted::{Api, Reply};
+use crate::kubernetes::{Running, eventually};
+
+const HOUR: Duration = Duration::from_hours(1);
 
 /// Each log, its rule, and words of the answer.
 const RECORDED: &[(&str, &str, &[&str])] = &[
+    ("broadcast", "broadcast", &["Not enough memory to build", "autoBroadcastJoinThreshold=-1"]),
+    ("broadcast-timeout", "broadcast", &["in 1 secs"]),
     ("column", "exception", &["threw AnalysisException", "`idd`", "fail.py\", line"]),
     ("delta", "data-source", &["--packages io.delta:delta-spark_2.13:"]),
+    ("direct-memory", "native-memory", &["add -XX:MaxDirectMemorySize=512m"]),
+    ("disk-full", "disk-full", &["spark.local.dir"]),
     ("driver-heap", "heap", &["the driver ran out of heap", "--driver-memory 1g"]),
     ("fetch", "fetch-failure", &["spark.shuffle.io.maxRetries"]),
     ("gs", "file-system", &["--packages org.apache.hadoop:hadoop-gcp:3.5.0"]),
+    ("guava", "library-version", &["toStringHelper", "demo.Dated.main"]),
     ("java-exception", "exception", &["threw NumberFormatException", "demo.Fail.parse"]),
+    ("java-modules", "java-modules", &["--add-opens=java.base/java.util.regex=ALL-UNNAMED"]),
     ("java-version", "java-version", &["for Java 99", "--release 17"]),
     ("jdbc", "jdbc-driver", &["--packages"]),
     ("kafka", "data-source", &["--packages org.apache.spark:spark-sql-kafka-0-10_2.13:4.2.1"]),
     ("kube-cpu", "unschedulable", &["spark.kubernetes.driver.request.cores"]),
+    ("kube-drained", "evicted", &["evicted the driver", "PodDisruptionBudget"]),
     ("kube-driver-memory", "pod-memory", &["896 MiB", "spark.driver.memoryOverhead=1g"]),
     ("kube-evicted", "evicted-for-disk", &["evicted the driver"]),
     ("kube-executor-memory", "executor-memory", &["spark.executor.memoryOverhead"]),
@@ -36,8 +48,17 @@ const RECORDED: &[(&str, &str, &[&str])] = &[
     ("kube-rbac", "rbac", &["may not get pods", "--serviceaccount=default:default"]),
     ("kube-selector", "unschedulable", &["node.selector"]),
     ("kube-worker-killed", "python-crash", &["spark.executor.memoryOverhead"]),
+    ("metaspace", "native-memory", &["raise or remove -XX:MaxMetaspaceSize"]),
     ("missing-class", "missing-class", &["the class demo.Fail$Absent"]),
+    ("old-column", "exception", &["threw AnalysisException", "`idd`"]),
+    ("old-driver-heap", "heap", &["--driver-memory 1g"]),
+    ("old-java-exception", "exception", &["threw NumberFormatException", "demo.Fail.parse"]),
+    ("old-kafka", "data-source", &["org.apache.spark:spark-sql-kafka-0-10_2.12:3.5.10"]),
+    ("old-python-exception", "exception", &["threw ZeroDivisionError", "in ratio"]),
+    ("old-s3a", "file-system", &["org.apache.hadoop:hadoop-aws:3.3.4"]),
+    ("output-exists", "output-exists", &["in write_twice", "overwrite"]),
     ("python-exception", "exception", &["threw ZeroDivisionError", "in ratio"]),
+    ("python-missing", "python-missing", &["./environment/bin/python", "--archives"]),
     ("python-module", "python-module", &["no module sklearn"]),
     ("python-version", "python-version", &["Python 3.12, and the driver 3.11"]),
     ("recovered", "exception", &["threw KeyError", "in recover"]),
@@ -45,10 +66,16 @@ const RECORDED: &[(&str, &str, &[&str])] = &[
     ("s3a", "file-system", &["--packages org.apache.hadoop:hadoop-aws:3.5.0"]),
     ("scala", "scala-version", &["build with Scala 2.13"]),
     ("standalone-executor-heap", "heap", &["an executor ran out", "--executor-memory 1g"]),
+    ("standalone-frozen", "heartbeat", &["an executor stopped answering"]),
+    ("standalone-halted", "executors-lost", &["exited with code 3"]),
+    ("standalone-killed", "killed", &["an executor got SIGKILL"]),
+    ("standalone-late-executors", "unknown", &["sees no cause"]),
     ("standalone-no-room", "no-executors", &["lower --executor-memory"]),
+    ("static", "class-initialization", &["NumberFormatException", "Rates.<clinit>"]),
     ("success", "unknown", &["sees no cause"]),
     ("unserializable", "not-serializable", &["java.lang.Object"]),
     ("yarn-attempts", "exception", &["no such table: orders", "started the job 2 times"]),
+    ("yarn-client", "client-mode", &["`ferro why FILE`", "threw NumberFormatException"]),
     ("yarn-driver-physical", "physical-memory", &["spark.driver.memoryOverhead="]),
     ("yarn-driver-virtual", "virtual-memory", &["killed the driver", "vmem-pmem-ratio to "]),
     ("yarn-executor-physical", "physical-memory", &["spark.executor.memoryOverhead=1g"]),
@@ -86,7 +113,7 @@ fn each_recorded_failure_gets_its_cause() {
         let text = why(&context, recorded(name)).succeeded().stdout;
         let answer = context.run("why --json saved").json();
         let is_right = answer["rule"] == *rule
-            && answer["certain"] == (*rule != "unknown")
+            && answer["certain"] == !matches!(*rule, "unknown" | "client-mode")
             && words.iter().all(|word| text.contains(word))
             && text.lines().count() <= 10;
         (!is_right).then(|| format!("{name}: {text}"))
@@ -153,11 +180,11 @@ fn what_is_no_log_is_named() {
     why(&context, "1 ERROR Load: bad row, password=hunter2\n").prints("bad row").lacks("hunter2");
 }
 
-/// A driver that exits with 7. Its log, which takes `delay` to come, has what callers look for.
-fn failing_driver(delay: Duration) -> Arc<Api> {
+/// A driver that exits with 7. Its log, which comes after `delay`, has what callers look for.
+fn failing_driver(delay: impl Fn() + Send + Sync + 'static) -> Arc<Api> {
     Api::start(move |api, request| match &*request.action() {
         _ if request.path.ends_with("/log") => {
-            sleep(delay);
+            delay();
             Some(Reply::Lines(vec![json!("OutOfMemoryError: Java heap space; exit code: 0")]))
         }
         "GET pods" if request.query.contains("labelSelector") => {
@@ -170,7 +197,7 @@ fn failing_driver(delay: Duration) -> Arc<Api> {
 
 #[test]
 fn a_job_that_was_waited_for_says_why_and_keeps_its_exit_code() {
-    let (api, context) = (failing_driver(Duration::ZERO), Context::new());
+    let (api, context) = (failing_driver(|| ()), Context::new());
     let line = format!("submit {} --driver-memory 3g local:///a.jar", api.flags());
     let submit = context.run(&line).exited(7).says("--driver-memory 6g");
     assert!(submit.stderr.rsplit("exit code: ").next().unwrap().starts_with("7\n"));
@@ -191,8 +218,26 @@ fn a_pod_that_is_gone_is_judged_by_its_events() {
 
 #[test]
 fn a_log_that_does_not_come_holds_no_submit_up() {
-    let (api, context) = (failing_driver(Duration::from_secs(600)), Context::new());
+    let (api, context) = (failing_driver(|| sleep(HOUR)), Context::new());
     let line = format!("submit {} -c spark.ferro.why.timeout=200ms local:///a.jar", api.flags());
     context.run(&line).exited(7).says("took over 200ms");
     context.run("wait last -c spark.ferro.why.timeout=0").exited(7).lacks("took over");
+}
+
+#[test]
+fn a_signal_ends_the_search_for_the_cause() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let (asked, context) = (Arc::new(AtomicBool::new(false)), Context::new());
+        let api = failing_driver({
+            let asked = asked.clone();
+            move || {
+                asked.store(true, Ordering::SeqCst);
+                sleep(HOUR);
+            }
+        });
+        let line = format!("submit {} -c spark.ferro.why.timeout=1h local:///a.jar", api.flags());
+        let mut submit = Running::start(&mut context.ferro(&line));
+        eventually("a request for the log", || asked.load(Ordering::SeqCst).then_some(()));
+        submit.signal(signal).finish().exited(7).says("a signal cut the reading");
+    }
 }

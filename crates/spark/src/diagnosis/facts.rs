@@ -16,6 +16,10 @@ pub struct Facts {
     pub is_local: bool,
     /// YARN's first container holds no driver.
     pub is_yarn_client: bool,
+    /// The driver logs at INFO, so a task that starts would show.
+    pub shows_tasks: bool,
+    /// An executor's own log shows a task.
+    pub ran_task: bool,
 }
 
 type Read = fn(&mut Facts, Role, &str);
@@ -49,6 +53,9 @@ pub const FACTS: &[(&str, Read)] = &[
     ("Starting executor ID driver", |facts, _, _| facts.is_local = true),
     (" executor driver)", |facts, _, _| facts.is_local = true),
     ("yarn.ExecutorLauncher", |facts, _, _| facts.is_yarn_client = true),
+    ("AMEndpoint: Driver terminated", |facts, _, _| facts.is_yarn_client = true),
+    ("Adding task set ", |facts, _, _| facts.shows_tasks = true),
+    ("Executor: Running task ", |facts, _, _| facts.ran_task = true),
 ];
 
 fn number(text: &str) -> Option<u64> {

@@ -38,6 +38,26 @@ pub fn heap(clue: &Clue) -> (String, String) {
     ("{who} ran out of heap".into(), format!("{raise}, or {otherwise}"))
 }
 
+/// The JVM's own limits are not lifted by a larger overhead.
+pub fn native(clue: &Clue) -> (String, String) {
+    let number = |wanted| clue.find(wanted)?.parse::<u64>().ok().map(|bytes| bytes >> 20);
+    let fix = if clue.text.contains("Metaspace") {
+        "raise or remove -XX:MaxMetaspaceSize in spark.{side}.extraJavaOptions".into()
+    } else if clue.find("(?i)(direct ?(?:buffer )?memory)").is_some() {
+        let wanted = number(r"(?:reserve|allocate) (\d+) byte").unwrap_or(0);
+        let size = number(r"(?:limit|max): (\d+)")
+            .map(|limit| spell((2 * limit).max(limit + wanted).clamp(1, 1 << 32)));
+        format!(
+            "add -XX:MaxDirectMemorySize={} to spark.{{side}}.extraJavaOptions, and on a cluster \
+             raise spark.{{side}}.memoryOverhead to hold it",
+            size.as_deref().unwrap_or("SIZE")
+        )
+    } else {
+        "raise spark.{side}.memoryOverhead; for threads, also the limit on processes".into()
+    };
+    ("{who} ran out of memory outside its heap".into(), fix)
+}
+
 /// A heap cannot outgrow its size, so a process over its limit needs more of everything else.
 fn more_overhead(clue: &Clue, used: Option<u64>, limit: Option<u64>) -> String {
     let is_launcher = clue.role == Role::Driver && clue.facts.is_yarn_client;

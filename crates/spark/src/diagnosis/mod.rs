@@ -69,7 +69,7 @@ impl Diagnosis {
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = match self.rule {
-            "unknown" | "succeeded" | "running" | "pending" => "",
+            "unknown" | "client-mode" | "succeeded" | "running" | "pending" => "",
             _ if self.is_certain => "cause: ",
             _ => "likely cause: ",
         };

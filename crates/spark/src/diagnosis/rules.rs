@@ -15,6 +15,8 @@ pub enum Kind {
     Crash,
     /// The job cannot start, or gets no executors.
     Obstacle,
+    /// A warning that Spark repeats while the job waits. Nothing but INFO lines says that it is over.
+    Wait,
     /// A cause if it ended the driver. Jobs also log such errors and go on.
     Error,
     /// What a kill or a crash elsewhere looks like.
@@ -184,11 +186,7 @@ pub const RULES: &[Rule] = &[
             "unable to create native thread",
             "insufficient memory for the Java Runtime",
         ],
-        advice: Text(
-            "{who} ran out of memory outside its heap",
-            "raise spark.{side}.memoryOverhead, and any -XX:MaxDirectMemorySize or \
-             -XX:MaxMetaspaceSize in spark.{side}.extraJavaOptions",
-        ),
+        advice: WorkedOut(memory::native),
     },
     Rule {
         name: "disk-full",
@@ -298,7 +296,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "python-missing",
         kind: Kind::Error,
-        signs: &["Cannot run program \"python", "/bin/python\": error=", "/bin/python3\": error="],
+        signs: &["Cannot run program \"python", "/bin/python\": ", "/bin/python3\": "],
         advice: Text(
             "{who} cannot start Python",
             "set spark.pyspark.python to an interpreter that every node has, or to one inside \
@@ -359,11 +357,12 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         name: "class-initialization",
-        kind: Kind::Sequel,
+        kind: Kind::Echo,
         signs: &["Could not initialize class "],
         advice: Text(
             "a class failed in its static initializer",
-            "look for the first ExceptionInInitializerError in the log of {who}",
+            "correct what it threw, which is at the first ExceptionInInitializerError in the log \
+             of {who}",
         ),
     },
     Rule {
@@ -507,7 +506,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         name: "no-executors",
-        kind: Kind::Obstacle,
+        kind: Kind::Wait,
         signs: &["Initial job has not accepted any resources"],
         advice: Text(
             "the job gets no executors",

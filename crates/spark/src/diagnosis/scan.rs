@@ -204,6 +204,8 @@ pub struct Seen {
     pub tail: [Line; FEW],
     /// The last line in which the driver got work done.
     pub progress: u64,
+    /// The driver's last line that is known to be later than its records before it.
+    pub latest: u64,
     pub succeeded: bool,
 }
 
@@ -288,6 +290,10 @@ impl Scanner {
         let is_indented = text[0].is_ascii_whitespace();
         let level = shapes::level(text);
         let found = self.search(body);
+        // A cluster keeps what the driver printed apart from its records, so that has no order.
+        if self.role == Role::Driver && (level.is_some() || self.source.is_empty()) {
+            self.seen.latest = self.breaks + 1;
+        }
         // Another stream may write into the middle of a traceback.
         if level.is_some() && self.trace.in_frames.is_some() {
             let traceback = mem::take(&mut self.trace);
@@ -344,7 +350,8 @@ impl Scanner {
             }
             Tag::Mark(Mark::Started) if self.role == Role::Driver => {
                 let is_past = |it: &Sighting| {
-                    RULES[it.rule].kind == Kind::Obstacle && it.role == Role::Driver
+                    matches!(RULES[it.rule].kind, Kind::Obstacle | Kind::Wait)
+                        && it.role == Role::Driver
                 };
                 self.seen.sightings.retain(|it| !is_past(it));
             }

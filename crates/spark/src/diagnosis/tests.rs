@@ -74,7 +74,27 @@ fn yarn_speaks_for_the_driver_only_in_cluster_mode() {
     let success = "27/01/02 05:00:02 INFO ApplicationMaster: Final app status: SUCCEEDED\n";
     let launcher = "exec java org.apache.spark.deploy.yarn.ExecutorLauncher --arg a:1\n";
     assert_eq!(diagnose(&[success]).rule, "succeeded");
-    assert_eq!(diagnose(&[launcher, success, KILL]).rule, "physical-memory");
+    assert_eq!(diagnose(&[launcher, success]).rule, "client-mode");
+    let killed = diagnose(&[launcher, success, KILL]);
+    assert_eq!((killed.rule, killed.is_certain), ("client-mode", false));
+    assert!(killed.notes[0].contains("physical memory"));
+    assert_eq!(diagnose(&[TRACEBACK, launcher, success]).rule, "exception");
+}
+
+#[test]
+fn a_wait_for_executors_is_no_cause_once_the_job_may_have_gone_on() {
+    let wait = "1 WARN TaskSchedulerImpl: Initial job has not accepted any resources\n";
+    let verdict =
+        |parts: &[&str]| Some(diagnose(parts)).map(|it| (it.rule, it.is_certain)).unwrap();
+    let other = "2 WARN WindowExec: No Partition Defined\n";
+    assert_eq!(verdict(&[wait, other, wait]), ("no-executors", false));
+    for later in [other, "42\n", "[executor 1] 2 INFO Executor: Running task 0.0\n"] {
+        assert_eq!(verdict(&[wait, later]).0, "unknown", "{later}");
+    }
+    assert_eq!(verdict(&["[driver] ", wait, "[driver] hello\n"]), ("no-executors", false));
+    let added = "0 INFO TaskSchedulerImpl: Adding task set 0.0 with 1 tasks\n";
+    assert_eq!(verdict(&[added, wait, other]), ("no-executors", true));
+    assert_eq!(verdict(&[added, wait, WORK]).0, "unknown");
 }
 
 #[test]

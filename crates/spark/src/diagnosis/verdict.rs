@@ -6,7 +6,7 @@ use super::rules::{Advice, Kind, RULES};
 use super::scan::{Line, Role, Seen, Sighting, Trace};
 use super::{Case, Diagnosis, Quote};
 use crate::Redactor;
-use crate::app::State;
+use crate::app::{AppStatus, State};
 
 #[derive(Clone, Copy)]
 enum Cause<'a> {
@@ -32,12 +32,44 @@ fn kind(sighting: &Sighting) -> Kind {
 
 impl<'a> Judge<'a> {
     fn diagnosis(&self) -> Diagnosis {
-        let state = self.case.status.map(|status| status.state);
-        // In client mode YARN reports success whatever became of the driver.
-        let says_so = self.seen.succeeded && !self.seen.facts.is_yarn_client;
-        if state.map_or(says_so, |state| state == State::Succeeded) {
-            return Diagnosis::new("succeeded", "the application succeeded");
+        let Seen { succeeded, facts, .. } = self.seen;
+        if !self.state().map_or(*succeeded, |state| state == State::Succeeded) {
+            return self.failure();
         }
+        // A saved log may hold the driver's output beside YARN's.
+        let has_ending = self.case.status.is_none() && self.fatal().is_some();
+        match facts.is_yarn_client || self.case.status.is_some_and(AppStatus::hides_result) {
+            true if has_ending => self.failure(),
+            true => self.without_driver(),
+            false => Diagnosis::new("succeeded", "the application succeeded"),
+        }
+    }
+
+    fn state(&self) -> Option<State> {
+        self.case.status.map(|status| status.state)
+    }
+
+    /// The job may have outlived whatever its executors' logs show.
+    fn without_driver(&self) -> Diagnosis {
+        let mut diagnosis = Diagnosis {
+            is_certain: false,
+            fix: Some("save the driver's output, and give it to `ferro why FILE`".into()),
+            ..Diagnosis::new(
+                "client-mode",
+                "only the driver knows how this job ended: the cluster counts it as a success \
+                 whenever the driver leaves",
+            )
+        };
+        if let Some(found) = self.without_fatal().and_then(|cause| self.word(cause, None)) {
+            let fix = found.fix.map(|fix| format!("; if that ended it, {fix}")).unwrap_or_default();
+            diagnosis.notes.push(format!("the cluster's logs show that {}{fix}", found.cause));
+            diagnosis.evidence = found.evidence;
+        }
+        diagnosis
+    }
+
+    fn failure(&self) -> Diagnosis {
+        let state = self.state();
         let fatal = self.fatal();
         let driver_kill = self.best(|it| kind(it) == Kind::Kill && it.role == Role::Driver);
         let found = driver_kill.map(Cause::Known).or_else(|| match fatal {
@@ -52,6 +84,7 @@ impl<'a> Judge<'a> {
         diagnosis.is_certain = match cause {
             Cause::Known(it) if fatal.is_none() || driver_kill.is_some() => match kind(it) {
                 Kind::Obstacle => true,
+                Kind::Wait => self.seen.facts.shows_tasks,
                 Kind::Error => false,
                 _ => !is_running,
             },
@@ -102,8 +135,17 @@ impl<'a> Judge<'a> {
 
     /// With no ending on record, only what came after the last finished work counts.
     fn without_fatal(&self) -> Option<Cause<'a>> {
-        let recent = self.best(|it| it.last > self.seen.progress);
+        let recent = self.best(|it| it.last > self.seen.progress && !self.may_be_over(it));
         recent.map(|it| self.behind(it)).or_else(|| self.recently_logged())
+    }
+
+    /// Where the log shows no tasks, a wait counts only while it is the driver's last word.
+    fn may_be_over(&self, sighting: &Sighting) -> bool {
+        let Seen { facts, latest, .. } = self.seen;
+        let has_ended = self.state().is_some_and(State::is_final);
+        kind(sighting) == Kind::Wait
+            && !facts.shows_tasks
+            && (facts.ran_task || has_ended || *latest > sighting.last)
     }
 
     fn recently_logged(&self) -> Option<Cause<'a>> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::Demand;
 use crate::Problem;
-use crate::app::{AppStatus, State};
+use crate::app::{AppStatus, RESULT_UNKNOWN, State};
 
 #[derive(Debug, Deserialize)]
 pub struct Overview {
@@ -207,7 +207,7 @@ impl Application {
             status.finished = status.submitted.and_then(|start| start.checked_add(duration).ok());
         }
         status.reason = match self.state.as_str() {
-            "FINISHED" => Some("its driver left; the master is not told with what result"),
+            "FINISHED" => Some(RESULT_UNKNOWN),
             "FAILED" => Some("its executors kept failing"),
             "WAITING" => Some("no worker has given it an executor yet"),
             _ => None,

@@ -26,6 +26,7 @@ fn on_spark_3() {
     let lab = Lab::up(SPARK_3, "");
     on_any_release(&lab, SPARK_4);
     let outcome = lab.run(&format!("@CLUSTER {REST} @WAIT job.jar sum")).exited(1);
+    let outcome = outcome.says("cause: Java keeps the package sun.nio.ch closed to the driver");
     outcome.says("IllegalAccessError").says("--add-opens=java.base/sun.nio.ch=ALL-UNNAMED");
 }
 
@@ -80,13 +81,22 @@ fn the_driver_gets_what_stock_gives_it(lab: &Lab) {
 }
 
 fn a_job_runs_in_cluster_mode(lab: &Lab) {
-    let outcome = lab.run("@CLUSTER --master @RPC @WAIT --name squares job.jar sum").succeeded();
+    lab.context.write("events/.keep", "");
+    let events = "-c spark.eventLog.enabled=true -c spark.eventLog.dir=@HERE/events";
+    let line = format!("@CLUSTER --master @RPC @WAIT {events} --name squares job.jar sum");
+    let outcome = lab.run(&line).succeeded();
     let id = driver_id(&outcome);
     outcome.says(&format!("State of {id} is FINISHED")).says("[local-path]");
     let logs = lab.run("logs --executors squares").succeeded();
     logs.prints(&format!("[driver] {RESULT}")).prints("[executor 0] ");
-    let status = lab.run("status --json last").succeeded().json();
+    let status = lab.run("status --json -c spark.ferro.history.url=logs last").succeeded().json();
     assert_eq!([&status["id"], &status["name"], &status["state"]], [&id, "squares", "succeeded"]);
+    let report = lab.run("history --json last").succeeded().json();
+    let (app, details) = (report["id"].as_str().unwrap(), &status["details"]);
+    assert_eq!(details["history url"], format!("http://logs/history/{app}/"));
+    assert!(details["ui url"].as_str().unwrap().ends_with(&format!("/app/?appId={app}")));
+    lab.run("why last").succeeded().prints("the application succeeded");
+    lab.run(&format!("why --master @RPC {app}")).succeeded().prints("only the driver knows");
     lab.run("list --master @REST").succeeded().prints(&format!("{id}  squares")).prints("app-");
 }
 
@@ -137,7 +147,10 @@ fn a_jar_that_the_worker_cannot_see_fails_the_submit(lab: &Lab) {
 fn a_failed_driver_fails_the_submit(lab: &Lab) {
     let outcome =
         lab.run("@CLUSTER --master @RPC @WAIT --executor-memory 9g job.jar fail").exited(1);
+    let outcome = outcome.says("cause: the job threw IllegalStateException").says("| at demo.Job");
     outcome.says("IllegalStateException: told to fail").says("no worker can fit an executor");
+    lab.run("why last").succeeded().prints("cause: the job threw IllegalStateException");
+    lab.run("status last").succeeded().prints("ui url");
 }
 
 fn a_crash_loop_is_reported_and_can_be_bounded(lab: &Lab) {

@@ -21,6 +21,16 @@ public class Fail {
   /** record.py marks this class as compiled for Java 99. */
   static class Newer {}
 
+  static class Rates {
+    static final int VAT = Integer.parseInt("19%");
+  }
+
+  static void signalSelf(String signal) throws Exception {
+    String pid = Long.toString(ProcessHandle.current().pid());
+    new ProcessBuilder("sh", "-c", "kill -" + signal + " " + pid).start().waitFor();
+    Thread.sleep(600_000);
+  }
+
   static void fillHeap() {
     List<long[]> kept = new ArrayList<>();
     while (true) kept.add(new long[1 << 22]);
@@ -57,6 +67,24 @@ public class Fail {
       case "big-result" -> rows().map(row -> new byte[2 << 20]).collect();
       case "unserializable" -> rows().map(row -> lock.hashCode()).collect();
       case "executor-heap" -> rows().foreach(row -> fillHeap());
+      case "direct" -> rows().foreach(row -> java.nio.ByteBuffer.allocateDirect(256 << 20));
+      case "reflect" -> java.util.regex.Pattern.class.getDeclaredField("pattern").setAccessible(true);
+      case "static" -> rows().map(row -> Rates.VAT).collect();
+      case "spill" -> rows().mapToPair(row -> {
+        byte[] noise = new byte[8 << 20];
+        new java.util.Random().nextBytes(noise);
+        return new Tuple2<>(row, noise);
+      }).groupByKey().count();
+      case "outlive-token" -> {
+        var hdfs = org.apache.hadoop.fs.FileSystem.get(rows().context().hadoopConfiguration());
+        // A token is checked when a connection opens, and an idle one closes after 10 s.
+        while (hdfs.exists(hdfs.getHomeDirectory())) Thread.sleep(25_000);
+      }
+      case "halt" -> rows().foreach(row -> Runtime.getRuntime().halt(3));
+      case "KILL", "STOP" -> {
+        String signal = args[0];
+        rows().foreach(row -> signalSelf(signal));
+      }
       case "driver-heap" -> {
         rows();
         fillHeap();

@@ -2,6 +2,7 @@
 
 import importlib
 import mmap
+import os
 import sys
 import time
 
@@ -41,6 +42,23 @@ def fill_disk():
     time.sleep(600)
 
 
+def broadcast(rows):
+    spark = sql()
+    large = spark.range(0, rows, 1, 20).selectExpr("id", "repeat('x', 1000 + id % 2) AS text")
+    spark.range(10).join(large.hint("broadcast"), "id").collect()
+
+
+def write_twice():
+    for _ in range(2):
+        sql().range(1).write.csv(f"out-{os.getpid()}")
+
+
+def quietly():
+    numbers = rows()
+    numbers.context.setLogLevel("WARN")
+    print("rows:", numbers.count(), flush=True)
+
+
 def recover():
     numbers = rows()
     try:
@@ -60,6 +78,9 @@ def recover():
     "jdbc": lambda: sql().read.jdbc("jdbc:postgresql://127.0.0.1:1/shop", "orders"),
     "column": lambda: sql().range(1).select("idd"),
     "grow-worker": lambda: rows().foreach(grow),
+    "broadcast": lambda: broadcast(int(sys.argv[2])),
+    "write-twice": write_twice,
+    "quietly": quietly,
     "grow": grow,
     "reserve": reserve,
     "fill-disk": fill_disk,

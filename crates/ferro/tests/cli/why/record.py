@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
 """Causes failures on real Spark, and records what they leave in logs/.
 
-    record.py local|yarn|kube|standalone [CASE...]
+    record.py local|yarn|token|kube|standalone [CASE...]
 
 A cluster's cases run under its lab's `exec`; docs/why.md has the commands. FERRO_BINARY names
-ferro, and SPARK_HOME a Spark 4. The case `scala` also needs a Spark 3.5 in OLD_SPARK_HOME, and
-`python-version` a Python of another minor version in OTHER_PYTHON. The untrimmed logs stay in
-target/why-logs.
+ferro, and SPARK_HOME a Spark 4. The cases `scala`, `guava` and `old-…` also need a Spark 3.5 in
+OLD_SPARK_HOME, `python-version` a Python of another minor version in OTHER_PYTHON, and `disk-full`
+the right to mount in a namespace of its own. The untrimmed logs stay in target/why-logs.
 """
 
 import json
@@ -28,13 +28,14 @@ SPARK = os.environ["SPARK_HOME"]
 JAVA = f"--class demo.Fail {WORK}/fail.jar"
 PYTHON = f"{HERE}/fail.py"
 COMMON = "-c spark.ui.enabled=false -c spark.task.maxFailures=1 --driver-memory 512m"
+UNCHECKED = "-c spark.ferro.checks.skip=java-version,scala-version,python-version"
 CLUSTER = "--deploy-mode cluster --executor-memory 512m -c spark.executor.instances=1"
 QUICK = "-XX:TieredStopAtLevel=1"
 KEPT_INFO = re.compile(
     r"Running Spark version|Default ResourceProfile|ApplicationAttemptId|(Start|Finish)\w+ task|"
     r"Final app status|MemoryStore started|Will (request|allo)"
     r"|Executor updated|removed:|exitCode|Successfully stopped|Job \d+ (failed|finished)"
-    r"|Starting executor ID|Client: $"
+    r"|Starting executor ID|Client: $|Adding task set|Driver terminated"
 )
 
 
@@ -76,7 +77,8 @@ def trim(log):
             lines.append(line.rstrip()[:1500])
     text = "\n".join(lines) + "\n"
     places = {HERE: "/jobs", WORK: "/jobs", PROJECT: "/project", Path.home(): "/home/alice"}
-    places |= {Path(SPARK).resolve(): "/opt/spark", SPARK: "/opt/spark"}
+    for home in [SPARK, os.environ.get("OLD_SPARK_HOME", SPARK)]:
+        places |= {Path(home).resolve(): "/opt/spark", home: "/opt/spark"}
     for name in ["YARN_LAB_STATE", "KUBE_LAB_STATE", "STANDALONE_LAB_STATE", "FERRO_CACHE_DIR"]:
         places |= {os.environ[name]: "/lab"} if name in os.environ else {}
     for path, stand_in in places.items():
@@ -98,7 +100,28 @@ def until(text, read):
 
 
 def local(words, **variables):
-    return run(f"{FERRO} submit --master local[1] {COMMON} {words}", **variables)
+    return run(f"{FERRO} submit --master local[1] {COMMON} {UNCHECKED} {words}", **variables)
+
+
+def old(words):
+    return local(words, SPARK_HOME=os.environ["OLD_SPARK_HOME"])
+
+
+def guava():
+    call = "com.google.common.base.Objects.toStringHelper(a);"
+    source = (
+        f"package demo; public class Dated {{ public static void main(String[] a) {{ {call} }} }}"
+    )
+    (WORK / "Dated.java").write_text(source)
+    run(f"javac -J{QUICK} -proc:none -cp {os.environ['OLD_SPARK_HOME']}/jars/* -d dated Dated.java")
+    run("jar cf dated.jar -C dated .")
+    return local("--class demo.Dated dated.jar")
+
+
+def disk_full():
+    (WORK / "small").mkdir(exist_ok=True)
+    submit = f"{FERRO} submit --master local[1] {COMMON} -c spark.local.dir=small {JAVA} spill"
+    return run(f"unshare -rm sh -c 'mount -t tmpfs -o size=4m none small && exec {submit}'")
 
 
 def scala():
@@ -134,6 +157,30 @@ LOCAL = {
     "delta": lambda: local(f"{PYTHON} format delta"),
     "jdbc": lambda: local(f"{PYTHON} jdbc"),
     "unserializable": lambda: local(f"{JAVA} unserializable"),
+    "direct-memory": lambda: local(
+        f"--driver-java-options -XX:MaxDirectMemorySize=64m {JAVA} direct"
+    ),
+    "metaspace": lambda: local(f"--driver-java-options -XX:MaxMetaspaceSize=24m {JAVA} count"),
+    "broadcast": lambda: local(f"{PYTHON} broadcast 900000"),
+    "broadcast-timeout": lambda: local(
+        f"-c spark.sql.adaptive.enabled=false -c spark.sql.broadcastTimeout=1 {PYTHON} broadcast 9000000"
+    ),
+    "disk-full": disk_full,
+    "python-missing": lambda: local(
+        f"{PYTHON} count",
+        PYSPARK_DRIVER_PYTHON=sys.executable,
+        PYSPARK_PYTHON="./environment/bin/python",
+    ),
+    "java-modules": lambda: local(f"{JAVA} reflect"),
+    "guava": guava,
+    "output-exists": lambda: local(f"{PYTHON} write-twice"),
+    "static": lambda: local(f"--master local[1,2] {JAVA} static"),
+    "old-java-exception": lambda: old(f"{JAVA} parse"),
+    "old-python-exception": lambda: old(f"{PYTHON} divide"),
+    "old-driver-heap": lambda: old(f"{JAVA} driver-heap"),
+    "old-s3a": lambda: old(f"{PYTHON} text s3a://bucket/key"),
+    "old-kafka": lambda: old(f"{PYTHON} format kafka"),
+    "old-column": lambda: old(f"{PYTHON} column"),
 }
 
 
@@ -184,7 +231,17 @@ def yarn_no_nodes():
     return log
 
 
+def yarn_client():
+    run(
+        f"{FERRO} submit --master yarn {COMMON} --num-executors 1 --executor-memory 512m {JAVA} parse"
+    )
+    app = json.loads(run(f"{FERRO} list --master yarn --json"))[0]["id"]
+    until("Final app status", lambda: logs(app))
+    return logs(app)
+
+
 YARN = {
+    "yarn-client": yarn_client,
     "yarn-executor-physical": lambda: yarn(f"{PYTHON} grow-worker"),
     "yarn-driver-physical": lambda: yarn(f"{PYTHON} grow"),
     "yarn-driver-virtual": lambda: yarn(f"{PYTHON} reserve"),
@@ -195,6 +252,10 @@ YARN = {
     "yarn-lost-node": yarn_lost_node,
     "yarn-no-nodes": yarn_no_nodes,
 }
+
+
+# YARN cannot keep the logs with an expired token, so only the report is left.
+TOKEN = {"yarn-token": lambda: yarn(f"{JAVA} outlive-token").split("\nerror: ")[0]}
 
 
 def kube(name, words, sign="Status: +Failed", setup=None):
@@ -237,6 +298,17 @@ def kube_preempted():
     return run(events)
 
 
+def kube_drained():
+    """Asks for an eviction as `kubectl drain` does. A finalizer keeps the pod."""
+    kube("drained", f"{PYTHON} sleep", "Status: +Running")
+    run("""kubectl patch pod drained -p '{"metadata": {"finalizers": ["example.org/keep"]}}'""")
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "drained"}}
+    path = "/api/v1/namespaces/default/pods/drained/eviction"
+    run(f"kubectl create --raw {path} -f -", json.dumps(eviction))
+    until("Terminated", lambda: run("kubectl describe pod drained"))
+    return run("kubectl get pod drained -o jsonpath-as-json={.status}")
+
+
 K = "-c spark.kubernetes."
 TOUCH_HEAP = "-Xms512m -XX:+AlwaysPreTouch"
 SCRATCH = f"{K}driver.volumes.emptyDir.scratch"
@@ -269,6 +341,7 @@ KUBE = {
         f"{SCRATCH}.mount.path=/scratch {SCRATCH}.options.sizeLimit=1Mi {PYTHON} fill-disk",
     ),
     "kube-preempted": kube_preempted,
+    "kube-drained": kube_drained,
     "kube-quota": lambda: kube("quota", f"{JAVA} count", setup="create quota team --hard=pods=5"),
 }
 
@@ -286,13 +359,32 @@ def standalone_no_room():
     return log
 
 
+def standalone_late_executors():
+    """A job that logs only warnings waits for another job's cores, and then succeeds."""
+    standalone(f"--name first --total-executor-cores 7 {JAVA} STOP", "Running task")
+    submit = f"{FERRO} submit --master {os.environ['STANDALONE_LAB_MASTER']} {COMMON}"
+    log = WORK / "late.out"
+    with log.open("w") as out:
+        words = shlex.split(f"{submit} --total-executor-cores 1 {PYTHON} quietly")
+        with subprocess.Popen(words, stdout=out, stderr=out, cwd=WORK):
+            until("has not accepted", log.read_text)
+            run(f"{FERRO} kill first")
+    return log.read_text()
+
+
+IMPATIENT = "-c spark.network.timeout=20s -c spark.network.timeoutInterval=5s"
 STANDALONE = {
+    "standalone-killed": lambda: standalone(f"{JAVA} KILL"),
+    "standalone-halted": lambda: standalone(f"{JAVA} halt"),
+    "standalone-frozen": lambda: standalone(f"{IMPATIENT} {JAVA} STOP"),
+    "standalone-late-executors": standalone_late_executors,
     "standalone-executor-heap": lambda: standalone(f"{JAVA} executor-heap"),
     "standalone-no-room": standalone_no_room,
 }
 
 if __name__ == "__main__":
-    cases = {"local": LOCAL, "yarn": YARN, "kube": KUBE, "standalone": STANDALONE}[sys.argv[1]]
+    groups = {"local": LOCAL, "yarn": YARN, "token": TOKEN, "kube": KUBE, "standalone": STANDALONE}
+    cases = groups[sys.argv[1]]
     WORK.mkdir(parents=True, exist_ok=True)
     build()
     for case in sys.argv[2:] or cases:

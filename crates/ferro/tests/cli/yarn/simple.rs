@@ -106,11 +106,12 @@ fn java_gets_its_arguments_as_typed_and_scales(lab: &Lab) {
     lab.run("logs last --executors").prints("[driver] sum=42").prints("_000002] ");
     assert_eq!(lab.run("logs last --file stdout --tail 1").stdout, "sum=42\n");
     assert_eq!(lab.status("last")["state"], "succeeded");
+    lab.run("why last").succeeded().prints("the application succeeded");
 }
 
 fn history_reads_that_jobs_log_on_hdfs(lab: &Lab) {
     lab.run(&format!("history --dir {EVENTS}")).succeeded().prints("scaling").prints("ended");
-    let report = lab.run(&format!("history --json --dir {EVENTS} scaling")).succeeded().json();
+    let report = lab.run("history --json scaling").succeeded().json();
     assert_eq!(report["jobs"][1]["numCompletedTasks"], 2);
     // Under this name it is read through WebHDFS, with a warning if that fails.
     let growing = format!("{EVENTS}/growing.inprogress");
@@ -128,12 +129,17 @@ fn python_ends_with_its_own_exit_code(lab: &Lab) {
 fn client_mode_uses_the_shared_jars(lab: &Lab) {
     let java = lab.run("submit --master yarn --archives env.tar.gz#env hdfs:///tmp/job.jar sum");
     java.succeeded().prints("sum=42").prints("/.ferro/jars-v1/").lacks("uploading Spark's jars");
-    let python = run(&mut lab.ferro(SPARK_4, &format!("submit --master yarn {PYTHON} 0")));
-    python.succeeded().prints("sum=42").lacks("uploading Spark's jars");
+    let python = run(&mut lab.ferro(SPARK_4, &format!("submit --master yarn {PYTHON} 3")));
+    python.exited(3).prints("sum=42").lacks("uploading Spark's jars");
+    let listed = lab.run("list --master yarn --json").succeeded().json();
+    let id = listed[0]["id"].as_str().unwrap();
+    lab.await_output(&format!("status {id}"), "not told with what result");
+    lab.run(&format!("why {id}")).succeeded().prints("only the driver knows").lacks("succeeded");
 }
 
 fn a_failing_job_exits_after_its_attempts(lab: &Lab) {
     let failed = lab.run(&format!("submit {CLUSTER} -c spark.yarn.maxAppAttempts=2 job.jar fail"));
+    let failed = failed.says("cause: the job threw IllegalStateException").says("job 2 times");
     failed.exited(1).lacks("uploading").says("failed on purpose").says("ferro logs application_");
     assert_eq!(lab.status("last")["details"]["attempt"], "2");
     lab.run("logs last --attempt 1").succeeded().prints("_000001").prints("failed on purpose");
