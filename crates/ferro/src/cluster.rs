@@ -11,7 +11,7 @@ use crate::history::submit::Submit;
 use crate::site::{self, Site, files};
 use crate::submission::Submission;
 use crate::submits::Submits;
-use crate::{cache, kubernetes, yarn};
+use crate::{cache, kubernetes, launcher, yarn};
 
 /// `id` is an `AppRef`'s, or a word of the user's that no earlier submit answers to. An id that the
 /// cluster does not know is an error.
@@ -172,8 +172,10 @@ pub const MEANT_APP: &str = "spark.ferro.meantApplication";
 const CLUSTER_KEYS: [&str; 3] =
     ["spark.master", "spark.kubernetes.context", spark::kubernetes::NAMESPACE];
 
-/// Notes a submit for later commands. The job runs either way, so a failure is not reported.
+/// Notes a submit for a launcher and for later commands. The job runs either way, so a failure is
+/// not reported.
 pub fn remember(env: &Env, conf: &Conf, app: AppRef) {
+    launcher::submitted(&app);
     Submit::to_cluster(app, conf).record(env);
 }
 
@@ -193,6 +195,7 @@ pub struct Failure {
 /// Fails unless the application succeeded, with the driver's own exit code where that is known.
 /// The wording avoids "exit code:", which Airflow looks for.
 pub fn conclude(status: &AppStatus) -> Result<(), Failure> {
+    launcher::ended(status.state);
     let code = status.command_exit_code();
     if code == 0 {
         return Ok(());

@@ -1,5 +1,8 @@
 //! The `ferro` command: everything that reads, writes, prints or starts something.
 
+// These macros panic on a closed pipe. `output` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod application;
 mod cache;
 mod checks;
@@ -9,6 +12,7 @@ mod dependencies;
 mod globs;
 mod history;
 mod kubernetes;
+mod launcher;
 mod local;
 mod output;
 mod process;

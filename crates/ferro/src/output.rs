@@ -49,11 +49,17 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
 fn labelled(label: &str, colour: &str, text: impl Display) {
     let text = text.to_string();
     let text = Redactor::urls(&text);
-    if io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|at| at.is_empty()) {
+    if has_colour() {
         line(format_args!("\x1b[1;{colour}m{label}:\x1b[0m {text}"));
     } else {
         line(format_args!("{label}: {text}"));
     }
+}
+
+fn has_colour() -> bool {
+    io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
 }
 
 /// Columns, each as wide as its widest cell.

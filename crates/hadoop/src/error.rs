@@ -23,6 +23,8 @@ pub enum Error {
     /// Kerberos, or the exchange around it.
     #[error("cannot sign in: {0}")]
     SignIn(String),
+    #[error("the cluster uses Kerberos, and this machine has no GSSAPI library that loads")]
+    NoKerberos,
     /// No server answered. A request may have been carried out all the same.
     #[error("{0}")]
     Unreachable(String),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hadoop_native::HadoopError;
 use hadoop_native::security::gssapi::SpnegoSession;
 use hadoop_native::security::user::User;
 use hadoop_native::security::{ClientAuth, KerberosCredentials};
@@ -34,6 +35,10 @@ impl Login {
         if !site.uses_kerberos() {
             let user = proxy_user.unwrap_or_else(|| local_user.to_owned());
             return Ok(Self { claimed: Some(user.clone()), user, keytab: None });
+        }
+        // Opening a session sends nothing. Later calls would blame the ticket for a missing library.
+        if let Err(HadoopError::OperationFailed(_)) = SpnegoSession::new("HTTP", "localhost") {
+            return Err(Error::NoKerberos);
         }
         let (own, keytab) = match keytab {
             Some(Keytab { principal, path }) => (

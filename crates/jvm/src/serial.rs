@@ -6,7 +6,7 @@ mod write;
 use std::rc::Rc;
 
 pub use id::class_id;
-pub use write::{Data, write};
+pub use write::{Data, continuation, write};
 
 const MAGIC: &[u8] = b"\xac\xed\x00\x05";
 const MAX_DEPTH: usize = 100;

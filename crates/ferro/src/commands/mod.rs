@@ -6,8 +6,10 @@ mod front_end;
 mod history;
 mod init;
 mod manage;
+mod manual;
 mod pack;
 mod serve;
+mod shim;
 mod spark;
 mod submit;
 mod version;
@@ -59,6 +61,10 @@ enum Command {
     /// Fill, list and prune ferro's cache
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Write a Spark home whose spark-submit runs ferro, for Airflow, PySpark and other callers
+    Shim(shim::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 /// Arguments in stock's grammar, which `spark::args` parses.
@@ -91,5 +97,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Serve(options) => serve::run(options),
         Command::Spark(command) => spark::run(command),
         Command::Cache(command) => cache::run(command),
+        Command::Shim(command) => shim::run(command),
+        Command::Manual(command) => manual::run(command),
     }
 }

@@ -14,7 +14,7 @@ use crate::dependencies::{self, Purpose};
 use crate::project::{self, Loaded};
 use crate::site::Site;
 use crate::submission::Submission;
-use crate::{kubernetes, local, output, standalone, stock, why, yarn};
+use crate::{kubernetes, launcher, local, output, standalone, stock, why, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over = |site: &Site, words: &[String], reason: &str| {
@@ -71,7 +71,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
         output::line(explain::settings(&submission).text);
     }
     let (context, conf) = (Context::of_submission(&submission), submission.job.conf.clone());
-    let outcome = match &submission.job.master {
+    let outcome = launcher::attend(submission, |submission| match &submission.job.master {
         Master::Kubernetes(_) => kubernetes::run(submission),
 
         Master::Yarn => yarn::run(submission),
@@ -79,7 +79,7 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
         Master::Standalone(_) | Master::Mesos(_) => standalone::run(submission),
 
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
-    };
+    });
     outcome.map_err(|error| why::explain_failure(error, || Ok(context), Some(&conf)))
 }
 

@@ -10,7 +10,7 @@ use spark::Problem;
 use spark::kubernetes::{Pod, lines};
 
 use super::Event;
-use crate::output;
+use crate::{launcher, output};
 
 pub struct Display {
     live: Option<ProgressBar>,
@@ -80,6 +80,7 @@ impl Display {
     }
 
     fn changed(&self, pod: &Pod) {
+        launcher::saw(pod.state());
         let state = lines::state_changed(pod);
         self.shown().phase = lines::phase(pod);
         if std::mem::replace(&mut self.shown().state, state.clone()) != state {

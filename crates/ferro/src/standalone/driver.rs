@@ -11,7 +11,7 @@ use spark::{Problem, Release, Result, Version};
 use super::Standalone;
 use super::logs::Cursor;
 use super::web::LogFile;
-use crate::output;
+use crate::{launcher, output};
 
 /// How far back a log is searched for restarts and for the cause of a crash.
 const HISTORY: u64 = 4 << 20;
@@ -206,6 +206,7 @@ pub fn pause(began: Instant) {
 pub fn report(reply: &Reply) {
     let (Some(id), Some(state)) = (&reply.submission_id, reply.state_name()) else { return };
     output::line(format_args!("State of {id} is {state}"));
+    launcher::saw(reply.state());
     if let ("RUNNING", Some(address), Some(worker)) =
         (state, &reply.worker_host_port, &reply.worker_id)
     {

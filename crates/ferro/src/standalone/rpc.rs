@@ -4,13 +4,13 @@ use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use jvm::jar::{self, Jar};
 use jvm::serial::{self, Data, Graph, Item};
 use spark::standalone::rpc::{self, Driver, Scala};
 use spark::standalone::{REST_KEY, Reply, Request};
 use spark::{Installation, Problem};
 
 use super::{Fault, cause};
+use crate::toolchain::class_id;
 
 /// A master's state with its 200 finished drivers takes a few MiB.
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -64,25 +64,12 @@ impl Connection {
     }
 
     fn call<T>(&mut self, message: &Data, read: impl Fn(Item) -> Option<T>) -> Result<T, Fault> {
-        let body = serial::write(message, &mut |class| self.class_id(class))?;
+        let body = serial::write(message, &mut |class| class_id(&self.spark, class))?;
         let answer = self.exchange(&[ENVELOPE, &body].concat())?;
         let graph = Graph::read(&answer).map_err(|error| Fault::Lost(error.to_string()))?;
         read(graph.root()).ok_or_else(|| {
             let kind = graph.root().class().unwrap_or("nothing");
             Fault::Lost(rpc::failure(graph.root()).unwrap_or(format!("it answered with {kind}")))
-        })
-    }
-
-    /// Spark's classes declare no ids, so theirs change with the release.
-    fn class_id(&self, class: &str) -> Result<i64, Problem> {
-        let prefix = if class.starts_with("scala.") { "scala-library" } else { "spark-core_" };
-        let read = || {
-            let bytes = Jar::open(self.spark.jar(prefix)?).ok()?.read(&jar::class_entry(class));
-            serial::class_id(&bytes.ok()??).ok()
-        };
-        read().ok_or_else(|| {
-            Problem::new(format!("cannot read {class} from {}/jars", self.spark.home))
-                .hint("install Spark again")
         })
     }
 

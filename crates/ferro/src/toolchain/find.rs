@@ -19,6 +19,13 @@ pub fn find_spark(env: &Env, cache: &Cache, pin: Option<&Setting>) -> Result<Opt
         let found =
             read_home(Path::new(&home.value)).or_else(|| read_home(Path::new(home.value.trim())));
         let spark = found.ok_or_else(|| {
+            if let Some(real) = shim::real_home(Path::new(&home.value)) {
+                return Problem::new(format!("the Spark in {} is gone", real.display()))
+                    .evidence(&home)
+                    .hint(
+                        "that is a shim of it: point SPARK_HOME at a Spark, and run `ferro shim`",
+                    );
+            }
             Problem::new("SPARK_HOME is not a Spark home: it has no jars/spark-core_*.jar")
                 .evidence(&home)
                 .hint("set it to the folder that holds bin/ and jars/, or unset it")

@@ -1,5 +1,6 @@
 //! Finds Spark and Java, and installs them where there is none.
 
+mod class_id;
 mod find;
 pub mod java;
 pub mod managed;
@@ -7,6 +8,7 @@ mod tarball;
 mod temurin;
 mod wanted;
 
+pub use class_id::class_id;
 pub use find::{PIN_KEY, check_pin, find_spark, read_home};
 pub use managed::install_missing_spark;
 pub use wanted::Wanted;

@@ -45,7 +45,12 @@ impl Storage {
             Problem::new(error.to_string())
                 .evidence(format!("hadoop.security.authentication = kerberos  (from {source})"))
                 .all_evidence(env.setting("KRB5CCNAME", "the ticket cache"))
-                .hint("run kinit, or give --principal and --keytab")
+                .hint(match error {
+                    hadoop::Error::NoKerberos => {
+                        "install libgssapi-krb5-2 (Debian), krb5-libs (Red Hat) or MIT Kerberos"
+                    }
+                    _ => "run kinit, or give --principal and --keytab",
+                })
         })?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         Ok(Self {

@@ -8,7 +8,7 @@ use spark::Redactor;
 use spark::app::{AppStatus, RESULT_UNKNOWN, State};
 use spark::yarn::waiting;
 
-use crate::output;
+use crate::{launcher, output};
 
 pub fn status(report: &Report) -> AppStatus {
     let state = state(report);
@@ -88,6 +88,7 @@ impl Display {
     }
 
     pub fn changed(&self, report: &Report) {
+        launcher::saw(state(report));
         self.unchanged(report);
         self.stock("Client", details(report));
         match state(report) {

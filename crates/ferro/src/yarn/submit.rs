@@ -20,9 +20,9 @@ use super::shared_jars::{SHARE_KEY, Store};
 use super::staging::{Content, Staging};
 use super::wait::{Goal, Watcher};
 use super::{manage, report, scheduler};
-use crate::cluster;
 use crate::signals::Signals;
 use crate::submission::Submission;
+use crate::{cluster, launcher};
 
 pub fn run(submission: Submission) -> Result<ExitCode> {
     submit(submission).map_err(advise).map(|()| ExitCode::SUCCESS)
@@ -79,7 +79,9 @@ fn submit(mut submission: Submission) -> Result<()> {
             conf,
             manage::app_ref(&submission.job, &prepared, new.id, disposable),
         );
-        let goal = match (plan.options.wait, plan.options.start_timeout) {
+        // Stock too stays for a launcher, whatever the setting.
+        let waits = plan.options.wait || launcher::is_connected();
+        let goal = match (waits, plan.options.start_timeout) {
             (true, _) => Goal::End,
             (false, Some(_)) => Goal::Start,
             (false, None) => Goal::Accepted,

@@ -2,9 +2,11 @@
 
 mod context;
 
+mod callers;
 mod checks;
 mod client;
 mod history;
+mod installing;
 mod kubernetes;
 mod packages;
 mod python_projects;

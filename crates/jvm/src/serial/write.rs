@@ -5,6 +5,10 @@ use std::collections::HashMap;
 use super::{FIRST_HANDLE, HAS_WRITE_METHOD, MAGIC, SERIALIZABLE};
 use crate::utf;
 
+const ENUM: u8 = 0x10;
+/// Makes the reader forget its handles.
+const RESET: u8 = 0x79;
+
 /// Classes have dotted names. Objects of one class must all have the same fields.
 pub enum Data<'a> {
     Flag(bool),
@@ -12,6 +16,8 @@ pub enum Data<'a> {
     Text(&'a str),
     /// A `java.lang.Class`, of a class with no fields.
     Class(&'a str),
+    /// An enum's class, and the name of one of its constants.
+    Constant(&'a str, &'a str),
     Object(&'a str, Vec<(&'a str, Data<'a>)>),
     /// An object whose own code reads further values after its fields.
     Custom(&'a str, Vec<(&'a str, Data<'a>)>, Vec<Data<'a>>),
@@ -22,6 +28,11 @@ pub fn write<E>(data: &Data, id: &mut dyn FnMut(&str) -> Result<i64, E>) -> Resu
     let mut writer = Writer { bytes: MAGIC.to_vec(), handles: 0, classes: HashMap::new(), id };
     writer.value(data)?;
     Ok(writer.bytes)
+}
+
+/// What `write` gave, as a further object of a stream that has begun.
+pub fn continuation(stream: &[u8]) -> Vec<u8> {
+    [&[RESET], stream.strip_prefix(MAGIC).unwrap_or(stream)].concat()
 }
 
 impl Data<'_> {
@@ -48,6 +59,10 @@ impl<'a, E> Writer<'a, '_, E> {
             Data::Int(number) => self.bytes.extend(number.to_be_bytes()),
             Data::Text(text) => self.string(text),
             Data::Class(class) => self.instance(0x76, class, SERIALIZABLE, &[])?,
+            Data::Constant(class, name) => {
+                self.instance(0x7e, class, SERIALIZABLE | ENUM, &[])?;
+                self.string(name);
+            }
             Data::Object(class, fields) => self.instance(0x73, class, SERIALIZABLE, fields)?,
             Data::Custom(class, fields, written) => {
                 self.instance(0x73, class, SERIALIZABLE | HAS_WRITE_METHOD, fields)?;
@@ -89,7 +104,8 @@ impl<'a, E> Writer<'a, '_, E> {
         self.classes.insert(class, self.handles);
         self.handles += 1;
         self.short_text(0x72, &utf::encode(class));
-        self.bytes.extend((self.id)(class)?.to_be_bytes());
+        let id = if flags & ENUM == 0 { (self.id)(class)? } else { 0 };
+        self.bytes.extend(id.to_be_bytes());
         self.bytes.push(flags);
         self.bytes.extend((fields.len() as u16).to_be_bytes());
         for (name, data) in fields {
@@ -136,8 +152,10 @@ mod tests {
             let pair =
                 |text| Data::Object("P", vec![("a", Data::Text(text)), ("b", Data::Int(-3))]);
             let written = [Data::Int(3)].into_iter().chain(texts.iter().map(|text| pair(text)));
-            let list = Data::Custom("L", vec![("of", Data::Class("C"))], written.collect());
+            let fields = vec![("of", Data::Class("C")), ("unit", Data::Constant("E", "DAYS"))];
+            let list = Data::Custom("L", fields, written.collect());
             let graph = Graph::read(&write(&list, &mut |_| Ok::<_, ()>(1)).unwrap()).unwrap();
+            assert_eq!(graph.root().field("unit").unwrap().text(), Some("DAYS"));
             let read = graph.root().items().map(|pair| {
                 (pair.field("a").unwrap().text().unwrap(), pair.field("b").unwrap().number())
             });

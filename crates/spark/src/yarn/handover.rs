@@ -35,10 +35,6 @@ pub fn reason(
         && is("yarn.timeline-service.http-authentication.type", "kerberos");
     let reasons = [
         (
-            env.get("_SPARK_LAUNCHER_PORT").is_some(),
-            "a SparkLauncher waits to hear from the YARN client",
-        ),
-        (
             env.get("HADOOP_TOKEN_FILE_LOCATION").is_some(),
             "HADOOP_TOKEN_FILE_LOCATION holds tokens to sign in with and pass on",
         ),

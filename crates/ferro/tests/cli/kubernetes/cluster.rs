@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::lab::{FLAGS, Lab};
 use super::{NO_WAIT, eventually};
+use crate::callers;
 use crate::context::{FERRO, run};
 
 #[test]
@@ -22,11 +23,13 @@ fn a_real_cluster_is_checked_watched_and_managed() {
     a_pod_submits_with_its_own_account(&lab);
     a_job_is_left_found_and_killed(&lab);
     lab.assert_no_failed_mount();
+    callers::kubernetes::airflow_follows_its_jobs(&lab);
+    callers::kubernetes::a_launcher_hears_of_each_state(&lab);
     waiting_outlives_the_api_server(&lab);
 }
 
 /// The arguments for a driver that runs `script`, beside a sidecar that never ends.
-fn shell_job(lab: &Lab, name: &str, script: &str, more: &str) -> String {
+pub fn shell_job(lab: &Lab, name: &str, script: &str, more: &str) -> String {
     let driver = json!({"name": "main", "command": ["/usr/bin/bash", "-c", script]});
     let containers = json!([driver, {"name": "proxy", "image": "localhost/pause:1"}]);
     let template = json!({"spec": {"containers": containers, "terminationGracePeriodSeconds": 1}});

@@ -1,9 +1,9 @@
 //! Kubernetes cluster mode: on the cluster of `lab/kube`, and on a scripted server for faults.
 
+pub mod cluster;
 pub mod lab;
 pub mod scripted;
 
-mod cluster;
 mod faults;
 mod jobs;
 mod objects;

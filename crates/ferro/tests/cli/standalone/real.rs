@@ -2,6 +2,7 @@
 //! cases share one.
 
 use super::lab::{Lab, driver_id, eventually, with_job};
+use crate::callers;
 use crate::context::{Context, SPARK_3, SPARK_4, run, spark_home};
 
 const RESULT: &str = "RESULT 333833500";
@@ -17,6 +18,8 @@ fn on_spark_4() {
     a_long_log_arrives_whole(&lab);
     crate::python_projects::clusters::a_project_runs_on_standalone(&lab);
     a_client_mode_application_can_be_killed(&lab);
+    callers::standalone::airflow_polls_its_drivers(&lab);
+    callers::standalone::a_launcher_hears_of_each_state(&lab);
     a_driver_is_followed_to_a_new_worker(&lab);
 }
 

@@ -10,6 +10,7 @@ use std::thread;
 use rustix::process::Signal;
 
 use super::lab::{CLUSTER, JAVA, Lab, NO_WAIT, PYTHON};
+use crate::callers;
 use crate::context::{SPARK_3, SPARK_4, run};
 use crate::kubernetes::scripted::Api;
 use crate::kubernetes::{self, Running};
@@ -29,9 +30,12 @@ fn jobs_run_on_a_real_cluster() {
         crate::python_projects::clusters::numpy_runs_on_yarn,
         a_failing_job_exits_after_its_attempts,
         a_full_queue_is_explained,
+        callers::yarn::airflow_and_luigi_follow_their_jobs,
+        callers::yarn::a_launcher_hears_of_each_state,
         // From here on nothing starts, which is quicker.
         |lab| lab.order("stop-node"),
         a_cluster_with_no_nodes_is_explained,
+        callers::yarn::servers_find_their_jobs_by_tag_and_type,
         a_lost_reply_makes_one_application,
         a_signal_withdraws_a_submit_but_only_ends_a_wait,
         pruning_spares_the_jars_of_a_live_application,
