@@ -49,8 +49,14 @@ impl Submit<'_> {
         self.attempt().await.map_err(|stop| stop.error)
     }
 
+    /// For a repeatable plan, gives whichever pod has the name.
     pub async fn attempt(&self) -> Result<Pod, Box<Stop>> {
-        let checks = self.unless_cancelled(self.check()).await?;
+        let (earlier, checks) =
+            join(self.unless_cancelled(self.earlier()), self.unless_cancelled(self.check())).await;
+        if let Some(pod) = earlier? {
+            return Ok(pod);
+        }
+        let checks = checks?;
         let uploads = &self.plan.uploads;
         if let Err(error) = self.unless_cancelled(upload::upload(uploads, self.job, self.env)).await
         {
@@ -85,10 +91,24 @@ impl Submit<'_> {
         }
     }
 
+    /// Spares a repeat from creating anything. `check` explains a refusal.
+    async fn earlier(&self) -> Result<Option<Pod>, Box<Stop>> {
+        if !self.plan.is_repeatable {
+            return Ok(None);
+        }
+        match self.client.find(&self.plan.pod.path(&self.plan.namespace)).await {
+            Err(fault) if !fault.is_verdict() => Err(self.cannot_submit(fault)),
+            found => Ok(found.unwrap_or_default()),
+        }
+    }
+
+    fn cannot_submit(&self, fault: Fault) -> Box<Stop> {
+        Stop::at(self.client.problem("cannot submit", &fault), fault, None)
+    }
+
     async fn check(&self) -> Result<Checks<'_>, Box<Stop>> {
         let checks = retrying(|| Checks::start(self.client, self.job, self.plan)).await;
-        let checks = checks
-            .map_err(|fault| Stop::at(self.client.problem("cannot submit", &fault), fault, None))?;
+        let checks = checks.map_err(|fault| self.cannot_submit(fault))?;
         match checks.submitter(self.waits).await.filter(|finding| self.counts(finding)) {
             Some(finding) => Err(anyhow::Error::from(finding.problem).into()),
             None => Ok(checks),

@@ -28,7 +28,7 @@ const BUFFER: usize = 64 << 10;
 const LIFETIME: Duration = Duration::from_mins(10);
 /// And after this much more it is cut, even if its client is not reading.
 const LAST_REQUEST: Duration = Duration::from_mins(5);
-const LINGER: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Port {

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::Cancel;
 use super::reply::{Accepted, Code, Rejection};
-use crate::kubernetes::{self, Cause, Client, Event, Fault, Stop, Submit, inputs};
+use crate::kubernetes::{self, Cause, Client, Event, Stop, Submit, inputs};
 use crate::toolchain;
 
 /// It has no `Site`, and its client is bound to one API server.
@@ -31,12 +31,7 @@ impl Submitter {
         let seed = inputs::seed().map_err(|_| Rejection::bug())?;
         let (job, mut plan) = self.plan(&request, seed).await?;
         let warnings = Mutex::new(std::mem::take(&mut plan.findings));
-        let pod = match self.client.find(&plan.pod.path(&plan.namespace)).await {
-            Ok(Some(pod)) => pod,
-            Err(fault) if !fault.is_verdict() => return Err(self.stop("cannot submit", fault)),
-            // The submit's own checks explain a missing permission.
-            _ => self.create(&job, &plan, cancel, &warnings).await?,
-        };
+        let pod = self.create(&job, &plan, cancel, &warnings).await?;
         let is_repeat = pod.label(APP_ID_LABEL) != Some(&plan.app_id);
         if is_repeat {
             self.repeat(&request, &job, &pod).await?;
@@ -98,13 +93,10 @@ impl Submitter {
         let (_, plan) = self.plan(request, seed).await?;
         kubernetes::complete(&self.client, &plan, pod).await.map_err(|cause| match cause {
             Cause::Refused { object, fault } => {
-                self.stop(&format!("the driver {name} exists, but may lack {object}"), fault)
+                let what = format!("the driver {name} exists, but may lack {object}");
+                Stop::at(self.client.problem(&what, &fault), fault, None).into()
             }
             Cause::Cancelled => Rejection::bug(),
         })
-    }
-
-    fn stop(&self, what: &str, fault: Fault) -> Rejection {
-        Stop::at(self.client.problem(what, &fault), fault, None).into()
     }
 }

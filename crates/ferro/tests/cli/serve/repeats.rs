@@ -42,7 +42,8 @@ fn attempts_that_race_on_two_replicas_make_one_driver() {
     let name = format!("-c spark.kubernetes.driver.pod.name={}", first["driver_pod_name"]);
     let answer = replicas[0].post(&request("2", &format!("{name} local:///job.jar")));
     answer.refuses(409, "DRIVER_POD_ALREADY_EXISTS", "from another submission");
-    assert!(!api.actions()[before..].iter().any(|action| action.starts_with("POST")));
+    let creates = |action: &String| action.starts_with("POST") && !action.ends_with("reviews");
+    assert!(!api.actions()[before..].iter().any(creates));
     assert_one_whole_driver(&api);
 }
 
