@@ -73,7 +73,7 @@ impl Code {
     }
 
     /// A running job keeps the code that it started with, whatever is edited.
-    pub fn copy(&self, cache: &Cache) -> Result<Entry> {
+    pub fn copy(&self, cache: &Cache, written: &mut u64) -> Result<Entry> {
         cache.get_or_build(KIND, &self.name, &self.label, |entry| {
             self.check_size()?;
             let folder = entry.join(FOLDER);
@@ -81,7 +81,7 @@ impl Code {
             for (name, from) in &self.files {
                 let to = folder.join(name);
                 fs::create_dir_all(to.parent().unwrap_or(&folder))?;
-                fs::copy(from, to)?;
+                *written += fs::copy(from, to)?;
             }
             if let Some((name, text)) = &self.metadata {
                 fs::create_dir_all(folder.join(name))?;

@@ -101,7 +101,10 @@ impl EntryPoint {
 /// The modules that look meant to be run, by the strongest sign that any of them has.
 fn in_code(code: &Code) -> Vec<(String, EntryPoint)> {
     let modules = code.files.iter().flat_map(|(name, path)| Some((module_name(name)?, path)));
-    let modules: Vec<_> = modules.filter(|(name, _)| !name.ends_with("__init__")).collect();
+    let mut modules: Vec<_> = modules.filter(|(name, _)| !name.ends_with("__init__")).collect();
+    // What lies in `src` may have a second name that begins with that.
+    modules.sort_by_key(|(name, path)| (*path, name.len()));
+    modules.dedup_by_key(|(_, path)| *path);
     let has_guard = |path: &Path| {
         let is_guard = |line: &str| {
             line.starts_with("if") && line.contains("__name__") && line.contains("__main__")

@@ -206,7 +206,7 @@ impl<'a> Packer<'a> {
         self.archive(&name, "ferro_env.tar.gz", &label, |archive| {
             archive.add(&environment.folder(), "")?;
             if let Some(code) = code {
-                archive.add(&code.copy(self.cache)?.path().join(code::FOLDER), code::FOLDER)?;
+                archive.add(&self.copy(code)?.path().join(code::FOLDER), code::FOLDER)?;
             }
             self.bundle.iter().try_for_each(|folder| archive.add_interpreter(folder, "python"))
         })
@@ -215,8 +215,15 @@ impl<'a> Packer<'a> {
     pub fn pack_code(&self, code: &Code) -> Result<Packed> {
         let label = format!("the code of {}", self.project.name());
         self.archive(&code.name, "ferro_code.tar.gz", &label, |archive| {
-            archive.add(&code.copy(self.cache)?.path().join(code::FOLDER), "")
+            archive.add(&self.copy(code)?.path().join(code::FOLDER), "")
         })
+    }
+
+    pub fn copy(&self, code: &Code) -> Result<Entry> {
+        let mut bytes = 0;
+        let entry = code.copy(self.cache, &mut bytes)?;
+        self.prune_after(bytes);
+        Ok(entry)
     }
 
     fn archive(
@@ -238,11 +245,17 @@ impl<'a> Packer<'a> {
             archive.finish()
         })?;
         let path = entry.path().join(file);
-        // Pruning measures the whole cache, which is not worth it for an edit to the code.
-        if is_new && path.metadata()?.len() > 16 << 20 {
-            self.prune();
+        if is_new {
+            self.prune_after(path.metadata()?.len());
         }
         Ok(Packed { entry, path })
+    }
+
+    /// Pruning measures the whole cache, which is not worth it for most edits to the code.
+    fn prune_after(&self, added_bytes: u64) {
+        if added_bytes > 16 << 20 {
+            self.prune();
+        }
     }
 
     fn prune(&self) {

@@ -118,12 +118,12 @@ impl<'a> Installer<'a> {
                     .hint("use uv, on PATH")
             );
         }
-        if project.pyproject["tool"]["poetry"]["source"].is_array()
-            && !project.has_requirements_file()
-        {
+        let has_sources = |tool: &&str| project.pyproject["tool"][tool]["source"].is_array();
+        let other = ["poetry", "pdm"].into_iter().find(has_sources);
+        if let Some(other) = other.filter(|_| !project.has_requirements_file()) {
             bail!(
-                Problem::new(format!("{} names indexes that only Poetry reads", file.display()))
-                    .hint("run `poetry export --output requirements.txt` there")
+                Problem::new(format!("{} names indexes that only {other} reads", file.display()))
+                    .hint(format!("run `{other} export --output requirements.txt` there"))
             );
         }
         Ok(Self { tool, project, env, python })
@@ -142,7 +142,7 @@ impl<'a> Installer<'a> {
             inputs.extend(builds.iter().flat_map(|name| read_text(&folder.join(name))));
         }
         let credentials = self.credentials();
-        let inputs = inputs.iter().map(|text| credentials.hide(&expand(text, self.env)));
+        let inputs = inputs.iter().map(|text| credentials.remove(&expand(text, self.env)));
         // A lock holds no credentials, and is long.
         inputs.chain(lock.as_ref().map(|lock| lock.text.clone())).collect()
     }
@@ -253,7 +253,7 @@ impl<'a> Installer<'a> {
             constraints.extend(pins.map(|(name, version)| format!("{name}=={version}")));
         }
         lines.extend(project.is_opaque.then(|| ".".to_owned()));
-        if project.has_uv_sources() {
+        if project.pyproject["tool"]["uv"]["sources"].is_object() && !project.is_opaque {
             install.args(["--no-editable", "-r", PYPROJECT]);
         }
         for (flag, name, lines) in

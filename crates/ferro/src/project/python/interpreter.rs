@@ -46,14 +46,11 @@ impl Search<'_> {
             let answer = fs::read_to_string(entry.path().join("answer"));
             anyhow::Ok(answer.ok().and_then(|it| parse(&it)).filter(|it| it.path.exists()))
         };
-        match kept()?.filter(|found| self.fits(found)) {
-            Some(found) => Ok(found),
-            // The Python that was missing may have been installed since.
-            None => {
-                self.cache.remove(KIND, &name)?;
-                kept()?.context("this machine's Python is gone")
-            }
+        if let Some(found) = kept()? {
+            return Ok(found);
         }
+        self.cache.remove(KIND, &name)?;
+        kept()?.context("this machine's Python is gone")
     }
 
     fn fits(&self, found: &Interpreter) -> bool {

@@ -141,7 +141,12 @@ impl Project {
 
     /// Whether only uv can tell where its packages come from.
     pub fn has_uv_sources(&self) -> bool {
-        ["sources", "index"].iter().any(|key| !self.pyproject["tool"]["uv"][key].is_null())
+        let uv = &self.pyproject["tool"]["uv"];
+        let mut keys =
+            [uv, &uv["pip"]].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys());
+        // A workspace's sources are named above its members.
+        self.lock.as_ref().is_some_and(|lock| lock.folder() != self.folder)
+            || keys.any(|key| ["sources", "index", "find-links"].iter().any(|it| key.contains(it)))
     }
 
     /// The files and folders on this machine that its dependencies are installed from.

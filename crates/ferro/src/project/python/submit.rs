@@ -47,12 +47,12 @@ impl project::Project for Project {
         let workers = named_for_workers(target);
         let packer = Packer::new(self, conf, &site.env, &cache, workers.as_ref())?;
         let on_this_machine = |python: PathBuf, rewrite: &mut Rewrite| {
-            let code = code.copy(&cache)?.keep().join(code::FOLDER);
+            let code = packer.copy(&code)?.keep().join(code::FOLDER);
             set(rewrite, DRIVER_PYTHON_KEY, &python.to_string_lossy());
             for (name, path) in [
                 (BASE_VARIABLE, &packer.python.path),
                 ("_FERRO_PYTHON_CODE", &code),
-                // For the workers that run beside the driver, such as those of a data source.
+                // Spark 4 runs this one to look for data sources among the packages.
                 ("PYSPARK_DRIVER_PYTHON", &python),
             ] {
                 rewrite.variables.push((name.into(), path.to_string_lossy().into()));

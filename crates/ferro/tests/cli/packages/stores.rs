@@ -37,6 +37,20 @@ impl Store {
         )
     }
 
+    fn client(&self) -> Stores {
+        let access = Access {
+            settings: [
+                ("endpoint", &*self.endpoint),
+                ("access.key", USER),
+                ("secret.key", PASSWORD),
+            ]
+            .map(|(key, value)| (format!("fs.s3a.{key}"), value.into()))
+            .into(),
+            ..Access::default()
+        };
+        Stores::new(access).unwrap()
+    }
+
     fn unfinished_uploads(&self) -> usize {
         let link = Link::parse(&format!("{}/public?uploads", self.endpoint)).unwrap();
         String::from_utf8(Http::new().read(&link, 1 << 20).unwrap())
@@ -65,6 +79,7 @@ fn s3() {
     a_pod_template_is_read_from_the_store(&store);
     yarn_stages(&store.lab, "s3a://jobs/ready", |explain| store.signed_in(explain), "ready");
     a_web_identity_signs_in(&store);
+    a_packed_environment_is_uploaded_once(&store);
     a_refused_submit_leaves_no_object(&store);
     an_interrupted_upload_leaves_no_parts(&store);
 }
@@ -85,14 +100,8 @@ fn what_is_uploaded_for_a_pod_runs_here_too(store: &Store) {
 
 fn a_pod_template_is_read_from_the_store(store: &Store) {
     let file = store.lab.context.write("pod.yaml", "metadata: {labels: {from: s3}}\n");
-    let access = Access {
-        settings: [("endpoint", &*store.endpoint), ("access.key", USER), ("secret.key", PASSWORD)]
-            .map(|(key, value)| (format!("fs.s3a.{key}"), value.into()))
-            .into(),
-        ..Access::default()
-    };
     let uri = "s3a://jobs/pod.yaml";
-    Stores::new(access).unwrap().upload(&file, uri, |_, _| ()).unwrap();
+    store.client().upload(&file, uri, |_, _| ()).unwrap();
     let (api, template) =
         (Api::sound(), format!("-c spark.kubernetes.driver.podTemplateFile={uri}"));
     let submit =
@@ -125,6 +134,21 @@ fn a_web_identity_signs_in(store: &Store) {
         .env("AWS_ROLE_ARN", "role");
     let outcome = run(submit.env("AWS_ENDPOINT_URL_STS", format!("https://{}", sts.address)));
     assert_eq!(fs::read(&paths(&outcome, "--files")[0]).unwrap(), b"ready");
+}
+
+fn a_packed_environment_is_uploaded_once(store: &Store) {
+    let (context, client) = (&store.lab.context, store.client());
+    crate::python_projects::Desk(context).large_archive();
+    let submit = || {
+        run(&mut store.upload(&Api::sound(), "jobs/once", "--archives env.tar.gz#env job.py"))
+            .succeeded();
+        let [copy] = client.matching("s3a://jobs/once/*/env.tar.gz").unwrap().try_into().unwrap();
+        copy
+    };
+    let blank = vec![0; context.path("env.tar.gz").metadata().unwrap().len() as usize];
+    client.upload(&context.write("blank", &blank), &submit(), |_, _| ()).unwrap();
+    client.download(&submit(), &context.path("kept"), |_, _| ()).unwrap();
+    assert!(fs::read(context.path("kept")).unwrap() == blank);
 }
 
 fn a_refused_submit_leaves_no_object(store: &Store) {

@@ -82,6 +82,15 @@ impl Desk<'_> {
         self.0.write(&format!("wheels/{id}.whl"), jvm::jar::pack(&files).unwrap())
     }
 
+    /// Writes `env.tar.gz`, large enough to be uploaded only once, and `job.py`.
+    pub fn large_archive(&self) {
+        self.project("", "");
+        let noise: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(2 << 20).collect();
+        self.0.write("my job/src/my_job/model.bin", noise);
+        self.run("pack 'my job'").succeeded();
+        self.0.write("job.py", "");
+    }
+
     /// Writes `my job/`, whose UDF uses `import_line`, a module of its own and a data file.
     pub fn project(&self, dependencies: &str, import_line: &str) {
         let declared = format!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use super::Desk;
+use super::{Desk, fetched, path};
 use crate::context::{Context, Outcome, SPARK_3, lasting_cache, run, spark_home};
 use crate::kubernetes::NO_WAIT;
 use crate::kubernetes::scripted::Api;
@@ -26,6 +26,23 @@ fn a_project_runs_here_from_a_path_with_spaces() {
     let outcome = run(desk.set_up(&mut submit).env("FERRO_CACHE_DIR", context.path("my cache")));
     outcome.succeeded().prints("RESULT 42 42 1.2 ['a b', '--x']").lacks("warning:");
     assert_eq!(context.path("my job").read_dir().unwrap().count(), 2, "nothing is added to it");
+}
+
+#[test]
+fn the_template_runs_and_passes_its_own_test() {
+    let context = Context::new();
+    context.run("init python 'my words'").succeeded();
+    let submitted = Desk(&context).run("submit --master local[1] 'my words'").succeeded();
+    submitted.prints("|  be|    2|").lacks("warning:").lacks("installing");
+
+    // As if its dev group were installed.
+    let zips = glob::glob(&format!("{}/python/lib/*.zip", context.spark_home.display())).unwrap();
+    let packages = zips.flatten().chain([fetched("pytest", &["install", "pytest", "--target"])]);
+    let mut pytest = context.command("python3");
+    pytest.env("PATH", path()).env("PYTHONPATH", std::env::join_paths(packages).unwrap());
+    run(pytest.args(["-m", "pytest"]).current_dir(context.path("my words")))
+        .succeeded()
+        .prints("1 passed");
 }
 
 /// Runs what the driver would, without the JVM.
@@ -112,11 +129,7 @@ fn each_master_gets_its_interpreter() {
 fn an_environment_is_uploaded_once_for_kubernetes() {
     let context = Context::new();
     let desk = Desk(&context);
-    desk.project("", "");
-    let noise: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(2 << 20).collect();
-    context.write("my job/src/my_job/model.bin", noise);
-    desk.run("pack 'my job'").succeeded();
-    context.write("job.py", "");
+    desk.large_archive();
     let copies = |flags: &str| {
         let (api, up) = (Api::sound(), context.path("up").display().to_string());
         let line = format!(
