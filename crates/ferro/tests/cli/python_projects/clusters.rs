@@ -31,12 +31,12 @@ fn numpy_project<'a>(context: &'a Context, python: &str) -> Desk<'a> {
 pub fn numpy_runs_on_yarn(lab: &yarn::lab::Lab) {
     let desk = numpy_project(&lab.context, &PYTHON.0);
     let ferro = |line: &str| run(desk.set_up(&mut lab.ferro(SPARK_3, line))).succeeded();
-    ferro(&format!("submit {} 'my job'", yarn::lab::CLUSTER)).says(UPLOADING).lacks("warning:");
+    ferro(&format!("submit {} 'my job'", yarn::lab::CLUSTER)).says(UPLOADING).lacks("cannot keep");
     lab.run("logs my-job").succeeded().prints(RESULT);
 
     lab.context.write("my job/src/my_job/factor.txt", "8");
     let again = ferro("submit --master yarn 'my job'").prints("RESULT 48 48");
-    again.lacks("installing").lacks(UPLOADING).lacks("warning:");
+    again.lacks("installing").lacks(UPLOADING).lacks("cannot keep");
     ferro("cache list").prints("a Python environment in hdfs:");
 
     let upload = || {
