@@ -35,6 +35,7 @@ pub use platform::Platform;
 pub use resolver::{Request, Resolver};
 pub use settings::{Chain, Settings};
 pub use transfer::KIND as FILE_KIND;
+pub use xml::Element;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Resolution {

@@ -14,7 +14,7 @@ pub(crate) const MAX_BYTES: u64 = 8 << 20;
 const MAX_DEPTH: usize = 100;
 
 #[derive(Debug, Default)]
-pub(crate) struct Element {
+pub struct Element {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub text: String,

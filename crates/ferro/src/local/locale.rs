@@ -20,9 +20,13 @@ pub fn carry_utf8(job: &Job, env: &mut Env) {
         && files.into_iter().all(|file| file.to_string().is_ascii())
         && folder.as_os_str().is_ascii()
         && env.get("SPARK_HOME").is_none_or(str::is_ascii);
-    if is_ascii {
-        return;
+    if !is_ascii {
+        leave_ascii(env);
     }
+}
+
+/// Selects a UTF-8 locale in place of the C locale.
+pub fn leave_ascii(env: &mut Env) {
     // The variables alone do not tell: they often name a locale that is not installed.
     let charmap =
         process::ask(process::command("locale", env).arg("charmap").stderr(Stdio::null()));

@@ -1,6 +1,6 @@
 //! Local and client mode: ferro becomes the driver.
 
-mod locale;
+pub mod locale;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};

@@ -7,16 +7,17 @@
 #![allow(dead_code)]
 
 pub mod inputs;
+mod jvm;
 mod kind;
 pub mod python;
 mod rewrite;
 pub mod template;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use spark::args::Arguments;
-use spark::{Conf, DeployMode, Job, Master, Problem};
+use spark::{Conf, DeployMode, Env, Job, Master, Problem};
 
 pub use kind::Kind;
 pub use rewrite::Rewrite;
@@ -63,7 +64,7 @@ pub fn load(mut arguments: Arguments, purpose: Purpose) -> Result<Loaded> {
     let Some(kind) = Kind::of(&folder, &arguments, &conf)? else {
         return Ok(Loaded { site: Site::load(&arguments)?, arguments, folder: None });
     };
-    let project = open(kind, &folder)?;
+    let project = open(kind, &folder, &arguments, &conf, &env)?;
     let mut site = Site::load_for(&arguments, project.spark().as_ref())?;
     let conf = files::sources(&arguments, Some(&site.conf_dir()))?.layer(&arguments);
     let rewrite = project.rewrite(&Target {
@@ -78,10 +79,18 @@ pub fn load(mut arguments: Arguments, purpose: Purpose) -> Result<Loaded> {
     Ok(Loaded { site, arguments, folder: Some(folder) })
 }
 
-fn open(kind: Kind, folder: &std::path::Path) -> Result<Box<dyn Project>> {
+fn open(
+    kind: Kind,
+    folder: &Path,
+    arguments: &Arguments,
+    conf: &Conf,
+    env: &Env,
+) -> Result<Box<dyn Project>> {
     let missing = || Problem::new(format!("cannot submit {} yet", folder.display()));
     match kind {
-        Kind::Sbt | Kind::Maven | Kind::Gradle => bail!(missing()),
+        Kind::Sbt | Kind::Maven | Kind::Gradle => {
+            Ok(Box::new(jvm::open(kind, folder, arguments, conf, env)?))
+        }
 
         Kind::Python => Ok(Box::new(python::Project::read(folder)?)),
     }

@@ -17,7 +17,7 @@ pub struct Platform {
     pub spark: String,
     pub scala: String,
     pub release: &'static Release,
-    /// What the launcher gives a JVM.
+    /// The launcher's options without which Spark does not run on a modular JVM.
     pub jvm_options: Vec<String>,
 }
 
@@ -101,7 +101,10 @@ impl Template {
 }
 
 impl Platform {
-    pub fn of(spark: &Installation, jvm_options: Vec<String>) -> Self {
+    pub fn of(spark: &Installation, mut jvm_options: Vec<String>) -> Self {
+        let needed =
+            ["IgnoreUnrecognized", "--add-opens", "tryReflection", "useDirectMethodHandle"];
+        jvm_options.retain(|option| needed.iter().any(|part| option.contains(part)));
         let library = |name: &String| {
             Some(name.strip_prefix("scala-library-")?.strip_suffix(".jar")?.to_owned())
         };

@@ -10,6 +10,7 @@ use spark::args::Arguments;
 use spark::{Env, Installation, launch};
 
 pub use disk::LocalDisk;
+pub use spark_env::has_run as has_started_over;
 
 use crate::{cache, toolchain};
 

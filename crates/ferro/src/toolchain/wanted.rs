@@ -9,7 +9,7 @@ use spark::{Env, Installation, Problem, Release, Version};
 use super::{find, managed};
 
 /// The Spark that a project depends on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Wanted {
     /// A version, or a line such as `4.2`.
     pub version: String,

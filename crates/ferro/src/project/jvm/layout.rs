@@ -1,0 +1,106 @@
+//! Which files are a build's inputs. A build script may read anything, so all count, except what
+//! tools and jobs are known to leave behind.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use walkdir::DirEntry;
+
+use super::module::Module;
+use super::{Build, gradle, maven, sbt};
+use crate::project::Kind;
+use crate::project::inputs::Fingerprint;
+
+/// Folders that count even if hidden, linked or ignored by git.
+const BUILD_FOLDERS: [&str; 6] = [".mvn", "buildSrc", "gradle", "lib", "project", "src"];
+const LEFT_FOLDERS: [&str; 4] = ["metastore_db", "spark-warehouse", "node_modules", "__pycache__"];
+const LEFT_FILES: [&str; 5] =
+    [".log", ".iml", "nohup.out", "dependency-reduced-pom.xml", ".flattened-pom.xml"];
+/// Even among sources these are no input.
+const LITTER: [&str; 4] = [".git", ".DS_Store", ".swp", "~"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Layout {
+    /// The build's folder, modules outside it, and files such as the user's settings.
+    roots: Vec<PathBuf>,
+    /// In these everything counts.
+    sources: BTreeSet<PathBuf>,
+    outputs: BTreeSet<PathBuf>,
+    /// The name of the tool's output folders, for those that it does not report.
+    output_name: String,
+}
+
+impl Layout {
+    pub(super) fn new(build: &Build, modules: &[Module]) -> Self {
+        let (output_name, settings) = match build.kind {
+            Kind::Sbt => ("target", sbt::settings()),
+            Kind::Maven => ("target", maven::settings(&build.root)),
+            _ => ("build", gradle::settings(build.env)),
+        };
+        let outside = modules.iter().map(|at| &at.folder).filter(|at| !at.starts_with(&build.root));
+        let roots = [&build.root].into_iter().chain(outside).cloned().chain(settings).collect();
+        let outputs: BTreeSet<_> = modules.iter().map(|module| module.output.clone()).collect();
+        let is_generated = |path: &Path| path.ancestors().any(|at| outputs.contains(at));
+        let sources = modules.iter().flat_map(|module| &module.sources);
+        let sources = sources.filter(|path| !is_generated(path)).cloned().collect();
+        Self { roots, sources, outputs, output_name: output_name.to_owned() }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        let mut fingerprint = Fingerprint::default();
+        let is_elsewhere = |entry: &DirEntry| {
+            let path = entry.path();
+            entry.file_type().is_dir()
+                && (self.outputs.contains(path) || self.sources.contains(path))
+        };
+        for root in &self.roots {
+            let ignored = ignored_folders(root);
+            let skip =
+                |entry: &DirEntry| is_elsewhere(entry) || self.is_left(entry, root, &ignored);
+            fingerprint.add(root, |entry| is_litter(entry) || skip(entry));
+        }
+        for folder in &self.sources {
+            fingerprint.add(folder, |entry| is_litter(entry) || is_elsewhere(entry));
+        }
+        fingerprint
+    }
+
+    fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &[String]) -> bool {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+        let within = path.strip_prefix(root).unwrap_or(path);
+        if within.iter().any(|part| part == "src") {
+            return false;
+        }
+        if !entry.file_type().is_dir() {
+            return LEFT_FILES.iter().any(|end| name.ends_with(end));
+        }
+        let is_ignored = |line: &String| match line.strip_prefix('/') {
+            Some(from_root) => within == Path::new(from_root),
+            None => *line == name || within == Path::new(line),
+        };
+        let holds_module =
+            || self.outputs.iter().chain(&self.sources).any(|at| at.starts_with(path));
+        let is_left = name.starts_with('.')
+            || name == self.output_name
+            || LEFT_FOLDERS.contains(&&*name)
+            || entry.path_is_symlink()
+            || ignored.iter().any(is_ignored)
+            || path.join("_SUCCESS").exists();
+        is_left && !BUILD_FOLDERS.contains(&&*name) && !holds_module()
+    }
+}
+
+fn is_litter(entry: &DirEntry) -> bool {
+    LITTER.iter().any(|end| entry.file_name().as_encoded_bytes().ends_with(end.as_bytes()))
+}
+
+/// The lines of `.gitignore`, taken as plain names. A pattern so matches nothing, which is safe.
+fn ignored_folders(root: &Path) -> Vec<String> {
+    let bytes = std::fs::read(root.join(".gitignore")).unwrap_or_default();
+    let text = jvm::decode(&bytes).0;
+    let lines = text.lines().map(|line| line.trim().trim_end_matches('/').to_owned());
+    let (kept, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with('!'));
+    let is_kept = |line: &String| kept.iter().any(|at| at.contains(line.trim_start_matches('/')));
+    lines.into_iter().filter(|line| !is_kept(line)).collect()
+}

@@ -1,0 +1,225 @@
+//! Maven. One run packages, lists each module's dependencies, and writes the effective POMs.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use maven::Element;
+use walkdir::WalkDir;
+
+use super::Build;
+use super::module::Module;
+
+/// Pinned, since ferro reads their files.
+const LIST: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:list";
+const EFFECTIVE_POM: &str = "org.apache.maven.plugins:maven-help-plugin:3.5.1:effective-pom";
+const ASSEMBLY: &str = "maven-assembly-plugin";
+
+fn pom(folder: &Path) -> Element {
+    // Maven will say what is wrong with it.
+    Element::read(&folder.join("pom.xml")).unwrap_or_default()
+}
+
+/// The folders of a POM's modules, in any profile.
+fn modules(folder: &Path) -> Vec<PathBuf> {
+    let pom = pom(folder);
+    let holders = pom.all("profiles/profile").chain([&pom]);
+    let names =
+        holders.flat_map(|at| at.all("modules/module").chain(at.all("subprojects/subproject")));
+    names
+        .flat_map(|name| folder.join(name.text.trim().trim_end_matches("/pom.xml")).canonicalize())
+        .collect()
+}
+
+/// The topmost POM that has this folder among its modules, or theirs.
+pub fn root(folder: &Path) -> PathBuf {
+    let above = folder.ancestors().skip(1).find(|at| modules(at).iter().any(|it| it == folder));
+    above.map_or_else(|| folder.to_owned(), root)
+}
+
+/// The user's settings, and parent POMs outside the build.
+pub fn settings(root: &Path) -> Vec<PathBuf> {
+    let parent = |file: &PathBuf| {
+        let pom = Element::read(file).ok()?;
+        let path = pom.child("parent")?.value("relativePath").unwrap_or("..");
+        let path = file.parent()?.join(path).canonicalize().ok()?;
+        Some(if path.is_dir() { path.join("pom.xml") } else { path })
+    };
+    // A POM may name itself.
+    let parents = std::iter::successors(Some(root.join("pom.xml")), parent).skip(1).take(32);
+    parents.chain(dirs::home_dir().map(|home| home.join(".m2/settings.xml"))).collect()
+}
+
+pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
+    let mut mvn = build.tool("mvn", &["mvnw"])?;
+    // Otherwise an unchanged shaded jar is shaded again, and keeps its old dependencies.
+    mvn.args([
+        "--batch-mode",
+        "-DskipTests",
+        "-Dmaven.jar.forceCreation=true",
+        "-Djar.forceCreation=true",
+    ]);
+    if build.folder != build.root && modules(build.folder).is_empty() {
+        mvn.args(["--also-make", "--projects"]).arg(build.folder.strip_prefix(&build.root)?);
+    }
+    // Maven goes by files' times, and keeps a removed resource in `target` for ever.
+    mvn.args((!is_plain_edit).then_some("clean")).arg("package");
+    let own = pom(build.folder);
+    if plugin(&own, ASSEMBLY).is_some_and(|plugin| plugin.child("executions").is_none()) {
+        mvn.args(["assembly:single", "-Dassembly.ignoreMissingDescriptor=true"]);
+    }
+    let (lists, poms) = (scratch.join("lists"), scratch.join("poms.xml"));
+    // The effective POM lacks a module's folder, so the list's own path carries it.
+    let list = "${project.basedir}/${project.groupId}:${project.artifactId}";
+    mvn.args([LIST, "-DoutputAbsoluteArtifactFilename=true", "-DoutputEncoding=UTF-8"]);
+    mvn.arg(format!("-DoutputFile={}/{list}", lists.display()));
+    mvn.arg(EFFECTIVE_POM).arg(format!("-Doutput={}", poms.display()));
+    build.run(&mut mvn, scratch)?;
+
+    let poms = Element::parse(&jvm::decode(&fs_err::read(poms)?).0)?;
+    let poms: Vec<_> =
+        if poms.name == "projects" { poms.children.iter().collect() } else { vec![&poms] };
+    let files: Vec<_> =
+        WalkDir::new(&lists).into_iter().flatten().map(|at| at.into_path()).collect();
+    let describe = |pom: &Element| {
+        let group = pom.value("groupId").or(pom.value("parent/groupId")).unwrap_or_default();
+        let id = format!("{group}:{}", pom.value("artifactId").unwrap_or_default());
+        let list = files.iter().find(|file| file.ends_with(&id)).with_context(|| {
+            format!(
+                "Maven did not list the dependencies of {id}: move `skip` and `outputFile` of \
+                 maven-dependency-plugin into the execution that needs them"
+            )
+        })?;
+        let folder = Path::new("/").join(list.with_file_name("").strip_prefix(&lists)?);
+        let mut module = layout(pom, folder.canonicalize()?);
+        if module.folder.starts_with(build.folder) {
+            add_jars(&mut module, pom);
+            add_dependencies(&mut module, &jvm::decode(&fs_err::read(list)?).0);
+        }
+        Ok(module)
+    };
+    poms.into_iter().map(describe).collect()
+}
+
+fn plugin<'a>(pom: &'a Element, name: &str) -> Option<&'a Element> {
+    pom.all("build/plugins/plugin").find(|plugin| plugin.value("artifactId") == Some(name))
+}
+
+/// Each execution's configuration, then the plugin's own. An execution inherits the latter.
+fn configurations<'a>(pom: &'a Element, name: &str) -> Vec<&'a Element> {
+    static NONE: Element = Element {
+        name: String::new(),
+        attributes: Vec::new(),
+        text: String::new(),
+        children: Vec::new(),
+    };
+    let holders =
+        plugin(pom, name).into_iter().flat_map(|at| at.all("executions/execution").chain([at]));
+    holders.map(|holder| holder.child("configuration").unwrap_or(&NONE)).collect()
+}
+
+fn layout(pom: &Element, folder: PathBuf) -> Module {
+    let place = |path: &str| folder.join(path).canonicalize().unwrap_or_else(|_| folder.join(path));
+    let resources = pom.all("build/resources/resource").flat_map(|at| at.value("directory"));
+    let helper = configurations(pom, "build-helper-maven-plugin");
+    let added = helper.iter().flat_map(|at| {
+        let sources = at.all("sources/source").map(|source| source.text.trim());
+        sources.chain(at.all("resources/resource").flat_map(|it| it.value("directory")))
+    });
+    let scala = configurations(pom, "scala-maven-plugin");
+    let scala = scala.iter().flat_map(|at| at.value("sourceDir"));
+    let sources = pom.value("build/sourceDirectory").into_iter().chain(resources).chain(added);
+    // A resource folder such as `.` picks a few files, and those count anyway.
+    let sources = sources.chain(scala).map(place).filter(|at| !folder.starts_with(at)).collect();
+    let output = place(pom.value("build/directory").unwrap_or("target"));
+    Module { folder, output, sources, ..Module::default() }
+}
+
+/// Maven has no goal that names a jar, so the names follow from the plugins' configuration.
+fn add_jars(module: &mut Module, pom: &Element) {
+    let value = |path| pom.value(path).unwrap_or_default();
+    let final_name = value("build/finalName");
+    let jar = |config: &Element, name: &str, classifier: Option<&str>| {
+        let folder = config.value("outputDirectory").map(|at| module.folder.join(at));
+        let classifier = classifier.map(|at| format!("-{at}")).unwrap_or_default();
+        folder.unwrap_or_else(|| module.output.clone()).join(format!("{name}{classifier}.jar"))
+    };
+    let (none, jar_plugin) = (Element::default(), plugin(pom, "maven-jar-plugin"));
+    let mut executions = jar_plugin.into_iter().flat_map(|at| at.all("executions/execution"));
+    let config = executions.find(|at| at.value("id") == Some("default-jar")).or(jar_plugin);
+    let config = config.and_then(|at| at.child("configuration")).unwrap_or(&none);
+    let thin =
+        jar(config, config.value("finalName").unwrap_or(final_name), config.value("classifier"));
+
+    let shaded = configurations(pom, "maven-shade-plugin").into_iter().flat_map(|config| {
+        let name = config.value("finalName").filter(|name| *name != final_name);
+        if let Some(file) = config.value("outputFile") {
+            Some(module.folder.join(file))
+        } else if let Some(name) = name {
+            Some(jar(config, name, None))
+        } else if config.value("shadedArtifactAttached") == Some("true") {
+            let artifact = config.value("shadedArtifactId").unwrap_or(value("artifactId"));
+            let classifier = config.value("shadedClassifierName").or(Some("shaded"));
+            Some(jar(config, &format!("{artifact}-{}", value("version")), classifier))
+        } else {
+            let original = format!("original-{}", thin.file_name()?.display());
+            thin.with_file_name(original).exists().then(|| thin.clone())
+        }
+    });
+    let assembled = configurations(pom, ASSEMBLY).into_iter().flat_map(|config| {
+        let mut built_in = config.all("descriptorRefs/descriptorRef").map(|at| at.text.trim());
+        let files =
+            config.all("descriptors/descriptor").map(|at| module.folder.join(at.text.trim()));
+        let mut own = files.flat_map(|file| Element::read(&file)).filter(|descriptor| {
+            descriptor
+                .all("dependencySets/dependencySet")
+                .any(|at| at.value("unpack") == Some("true"))
+        });
+        let id = built_in.find(|id| *id == "jar-with-dependencies").map(String::from);
+        let id =
+            id.or_else(|| own.find_map(|descriptor| descriptor.value("id").map(String::from)))?;
+        let id = Some(id.as_str()).filter(|_| config.value("appendAssemblyId") != Some("false"));
+        Some(jar(config, config.value("finalName").unwrap_or(final_name), id))
+    });
+    // A plugin that is skipped, or bound to a later phase, may have left a jar long ago.
+    let written = |path: &Path| path.metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
+    let is_fresh = |path: &PathBuf| written(path).is_some() && written(path) >= written(&thin);
+    let assembly = shaded.chain(assembled).find(is_fresh);
+    module.assembly = assembly;
+    module.thin = Some(thin).filter(|thin| value("packaging") != "pom" && thin.exists());
+    module.find_mains(&module.folder.join(value("build/outputDirectory")));
+}
+
+/// A line is `GROUP:NAME:TYPE[:CLASSIFIER]:VERSION:SCOPE:/PATH`, perhaps with remarks after it.
+fn add_dependencies(module: &mut Module, list: &str) {
+    for (coordinates, rest) in list.lines().flat_map(|line| line.split_once(":/")) {
+        let rest = rest.rsplit_once(" -- module ").map_or(rest, |(path, _)| path);
+        let Some(end) = rest.rfind(".jar") else { continue };
+        let path = Path::new("/").join(&rest[..end + ".jar".len()]);
+        let scope = coordinates.rsplit(':').next().unwrap_or_default();
+        if scope != "test" {
+            module.compiles_against(&path);
+        }
+        if matches!(scope, "compile" | "runtime" | "system") {
+            module.libraries.push(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_gives_the_runtime_jars_and_sparks_version() {
+        let list = "The following files have been resolved:\n   \
+            org.apache.spark:spark-sql_2.12:jar:3.0.3:provided:/r/spark-sql_2.12-3.0.3.jar\n   \
+            a:b:jar:linux:1:runtime:/my r/b-1-linux.jar (optional) -- module b.jar (auto)\r\n   \
+            a:bom:pom:1:compile:/r/bom-1.pom\n   \
+            a:t:jar:1:test:/r/t-1.jar\u{1b}[36m -- module t\u{1b}[m";
+        let mut module = Module::default();
+        add_dependencies(&mut module, list);
+        assert_eq!(module.libraries, [Path::new("/my r/b-1-linux.jar")]);
+        assert_eq!(module.spark.unwrap().version, "3.0.3");
+    }
+}

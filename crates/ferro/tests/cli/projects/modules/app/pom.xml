@@ -1,0 +1,9 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>demo</groupId><artifactId>all</artifactId><version>1</version></parent>
+  <artifactId>app</artifactId>
+  <dependencies>
+    <dependency><groupId>demo</groupId><artifactId>core</artifactId><version>1</version></dependency>
+  </dependencies>
+  <build><plugins></plugins></build>
+</project>

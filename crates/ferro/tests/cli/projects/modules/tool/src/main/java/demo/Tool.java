@@ -1,0 +1,7 @@
+package demo;
+
+public class Tool {
+  public static void main(String[] words) {
+    System.out.println("the tool ran");
+  }
+}
