@@ -17,7 +17,7 @@ mod oidc;
 mod plugin;
 mod sign_in;
 mod submit;
-mod upload;
+pub mod upload;
 mod wait;
 
 use anyhow::Result;

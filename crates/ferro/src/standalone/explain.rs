@@ -9,7 +9,7 @@ use crate::commands::explain::{Section, facts};
 use crate::submission::Submission;
 
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
-    let (plan, cluster) = submit::prepare(submission)?;
+    let (plan, cluster, uploads) = submit::prepare(submission)?;
     let job = &submission.job;
     let protocols = standalone::protocols(job)?;
     let names: Vec<_> =
@@ -25,6 +25,8 @@ pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
     ];
     let options = plan.module_options.iter().chain(&plan.driver_options);
     all.push(("java_options", Redactor::new(&job.conf).command(options)));
+    let sources: Vec<_> = uploads.iter().map(|upload| upload.source.path()).collect();
+    all.push(("uploads", sources.join(", ")));
     all.retain(|(_, value)| !value.is_empty());
     Ok(vec![facts("request", all)])
 }

@@ -17,7 +17,7 @@ pub fn check(job: &Job) -> Option<Finding> {
     )
     .all_evidence(own.iter().take(SHOWN).map(|path| path.display()))
     .all_evidence((own.len() > SHOWN).then(|| format!("and {} more", own.len() - SHOWN)))
-    .hint("copy them to each worker, or use a shared folder or an hdfs://, s3a:// or https:// URL");
+    .hint(format!("set {} to a place that they can read, copy them to each worker, or use an hdfs://, s3a:// or https:// URL", super::upload::PATH_KEY));
     (!own.is_empty()).then(|| Finding::warning("local-path", problem))
 }
 

@@ -11,6 +11,7 @@ mod manage;
 mod masters;
 mod rpc;
 mod submit;
+pub mod upload;
 mod web;
 
 pub use explain::explain;

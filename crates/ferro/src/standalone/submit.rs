@@ -7,10 +7,11 @@ use anyhow::{Result, bail};
 use spark::app::{AppRef, Manager};
 use spark::args::Flag;
 use spark::checks::Finding;
+use spark::kubernetes::uploads::Upload;
 use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, UI_PORT_KEY};
 use spark::{Job, Problem, Resource};
 
-use super::{Standalone, driver, local_paths};
+use super::{Standalone, driver, local_paths, upload};
 use crate::site::LocalDisk;
 use crate::submission::Submission;
 use crate::{cluster, globs, local, output};
@@ -32,8 +33,9 @@ pub fn needs_stock(Submission { job, .. }: &Submission) -> Option<String> {
 }
 
 /// Plans the submit for the protocol that is tried first. It does not touch the cluster.
-pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone)> {
+pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone, Vec<Upload>)> {
     globs::expand(&mut submission.job)?;
+    let uploads = upload::plan(&mut submission.job)?;
     submission.add_findings(local_paths::check(&submission.job));
     let Submission { site, job, .. } = &*submission;
     let protocols = standalone::protocols(job)?;
@@ -42,7 +44,7 @@ pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone)> {
     if protocols[0] == Protocol::Rpc {
         complete_for_rpc(&mut plan, submission)?;
     }
-    Ok((plan, cluster))
+    Ok((plan, cluster, uploads))
 }
 
 fn complete_for_rpc(plan: &mut Plan, submission: &mut Submission) -> Result<()> {
@@ -52,12 +54,13 @@ fn complete_for_rpc(plan: &mut Plan, submission: &mut Submission) -> Result<()> 
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
-    let (mut plan, cluster) = prepare(&mut submission)?;
+    let (mut plan, cluster, uploads) = prepare(&mut submission)?;
     let protocol = cluster.masters.borrow_mut().protocol()?;
     if protocol != standalone::protocols(&submission.job)?[0] {
         output::note("the master's port is not a REST port, so the submit goes over RPC");
         complete_for_rpc(&mut plan, &mut submission)?;
     }
+    upload::send(&uploads, &submission)?;
     let id =
         create(&cluster, &plan, protocol).inspect_err(|_| drop(submission.report_findings()))?;
     cluster::remember(

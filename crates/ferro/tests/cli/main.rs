@@ -11,6 +11,7 @@ mod kubernetes;
 mod packages;
 mod python_projects;
 mod serve;
+mod projects;
 mod shells;
 mod standalone;
 mod toolchain;

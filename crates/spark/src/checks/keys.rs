@@ -35,6 +35,7 @@ const UNDECLARED: &[&str] = &[
     "spark.ferro.standalone.startWait",
     "spark.ferro.history.url",
     "spark.ferro.standalone.tokenFile",
+    "spark.ferro.standalone.uploadPath",
     "spark.ferro.startTimeout",
     "spark.ferro.tuning",
     "spark.ferro.why.timeout",

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use fetch::cache::Cache;
 use spark::Installation;
 use walkdir::WalkDir;
 
@@ -13,6 +14,9 @@ use crate::toolchain::Wanted;
 
 /// Jars of these families must be the cluster's own, whatever version the build resolved.
 const PLATFORM: [&str; 3] = ["spark-", "scala-", "hadoop-"];
+/// Spark takes these for a list or a pattern, even in an encoded URI.
+const SPECIAL: [char; 5] = [',', '*', '?', '[', '{'];
+const KIND: &str = "project-jars-v1";
 
 fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
@@ -41,54 +45,73 @@ fn is_sparks(name: &str, spark: &Installation) -> bool {
     spark.jars.iter().any(|jar| jar == name || (own.is_some() && artifact(jar) == own))
 }
 
-/// With `gather`, they are copied into the module's output folder. So is one whose name is taken,
-/// since Spark puts all of a job's jars in one folder, and a folder of classes, as a jar.
-pub fn to_ship(module: &Module, spark: &Installation, gather: bool) -> Result<Vec<PathBuf>> {
-    let mut names = HashSet::from([file_name(module.jar()).to_owned()]);
-    let mut jars = Vec::new();
-    for path in &module.libraries {
-        let own = file_name(path);
-        let is_folder = path.is_dir();
-        if is_sparks(own, spark) || !(is_folder || (own.ends_with(".jar") && path.exists())) {
-            continue;
-        }
-        let first = if is_folder { format!("{own}.jar") } else { own.to_owned() };
-        let mut spellings =
-            [first.clone()].into_iter().chain((2..).map(|n| format!("{n}-{first}")));
-        let name = spellings.find(|name| names.insert(name.clone())).unwrap_or_default();
-        // Spark would read these as a pattern.
-        let is_pattern = path.to_string_lossy().contains(['*', '?', '[', '{']);
-        let is_elsewhere = !path.starts_with(&module.output);
-        jars.push(match name != own || ((gather || is_pattern) && is_elsewhere) {
-            true => copy(path, &module.output, &name).with_context(|| {
-                format!("cannot copy {} into {}", path.display(), module.output.display())
-            })?,
-            false => path.clone(),
-        });
-    }
-    Ok(jars)
+/// Gives each jar a path that Spark can take, by a copy where its own will not do.
+pub struct Shipper<'a> {
+    pub module: &'a Module,
+    pub cache: Cache,
+    /// Everything must be in the module's output folder.
+    pub gathers: bool,
 }
 
-/// Each state of the original has a folder of its own, so a running job's copy never changes.
-fn copy(from: &Path, output: &Path, name: &str) -> Result<PathBuf> {
-    let mut state = Fingerprint::default();
-    state.add(from, |_| false);
-    let folder = output.join("ferro").join(format!("{:.12}", state.digest()));
-    let to = folder.join(name);
-    if !to.exists() {
-        fs_err::create_dir_all(&folder)?;
-        let part = folder.join(format!("{}.part", std::process::id()));
-        match from.is_dir() {
-            true => fs_err::write(&part, pack(from)?)?,
-            // The workers may run as another user, so the mode follows the umask.
-            false => drop(std::io::copy(
-                &mut fs_err::File::open(from)?,
-                &mut fs_err::File::create(&part)?,
-            )?),
-        }
-        fs_err::rename(part, &to)?;
+impl Shipper<'_> {
+    pub fn application(&self) -> Result<PathBuf> {
+        self.place(self.module.jar(), file_name(self.module.jar()))
     }
-    Ok(to)
+
+    /// Spark puts all of a job's jars in one folder, so each needs a name of its own.
+    pub fn libraries(&self, spark: &Installation) -> Result<Vec<PathBuf>> {
+        let mut names = HashSet::from([file_name(self.module.jar()).to_owned()]);
+        let mut jars = Vec::new();
+        // sbt has a module's own jar on its class path.
+        for path in self.module.libraries.iter().filter(|path| *path != self.module.jar()) {
+            let (own, is_folder) = (file_name(path), path.is_dir());
+            if is_sparks(own, spark) || !(is_folder || (own.ends_with(".jar") && path.exists())) {
+                continue;
+            }
+            let first = if is_folder { format!("{own}.jar") } else { own.to_owned() };
+            let mut all = [first.clone()].into_iter().chain((2..).map(|n| format!("{n}-{first}")));
+            let name = all.find(|name| names.insert(name.clone())).unwrap_or_default();
+            jars.push(self.place(path, &name)?);
+        }
+        Ok(jars)
+    }
+
+    /// Each state of the original has a folder of its own, so a running job's copy never changes.
+    fn place(&self, from: &Path, name: &str) -> Result<PathBuf> {
+        let is_misread = |path: &Path| path.to_string_lossy().contains(SPECIAL);
+        let output = &self.module.output;
+        let gathers = self.gathers && !is_misread(output);
+        if name == file_name(from) && !is_misread(from) && (!gathers || from.starts_with(output)) {
+            return Ok(from.to_owned());
+        }
+        let (name, mut state) = (name.replace(SPECIAL, "_"), Fingerprint::default());
+        state.add(from, |_| false);
+        let id = Cache::name([&state.digest(), &name]);
+        let copy_into = |folder: &Path| {
+            copy(from, &folder.join(&name))
+                .with_context(|| format!("cannot copy {}", from.display()))
+        };
+        let folder = match gathers {
+            true => output.join("ferro").join(&id[..12]),
+            false => self.cache.get_or_build(KIND, &id, &name, copy_into)?.keep(),
+        };
+        if !folder.join(&name).exists() {
+            copy_into(&folder)?;
+        }
+        Ok(folder.join(name))
+    }
+}
+
+/// A folder of classes becomes a jar. The workers may be another user, so the mode follows the umask.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+    let part = to.with_added_extension(std::process::id().to_string());
+    if from.is_dir() {
+        fs_err::write(&part, pack(from)?)?;
+    } else {
+        std::io::copy(&mut fs_err::File::open(from)?, &mut fs_err::File::create(&part)?)?;
+    }
+    Ok(fs_err::rename(part, to)?)
 }
 
 fn pack(folder: &Path) -> Result<Vec<u8>> {

@@ -14,13 +14,15 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use fetch::cache::Cache;
 use spark::args::{Arguments, Flag};
 use spark::{Conf, DeployMode, Env, Master};
 
 use super::{Kind, Project, Rewrite, Target};
 use crate::toolchain::Wanted;
-use crate::{cache, dependencies, output, site};
+use crate::{cache, dependencies, output, site, standalone};
 use layout::Layout;
+use libraries::Shipper;
 use module::Module;
 use record::{Reason, Record};
 
@@ -67,11 +69,15 @@ pub fn open(
     Ok(Built { module: module.clone(), class })
 }
 
+fn writable_cache(env: &Env) -> Cache {
+    let cache = cache::open(env);
+    dependencies::spare_cache(&cache).unwrap_or(cache)
+}
+
 impl Build<'_> {
     fn modules(&self, always: bool) -> Result<Vec<Module>> {
         let _lock = self.lock();
-        let cache = cache::open(self.env);
-        let cache = dependencies::spare_cache(&cache).unwrap_or(cache);
+        let cache = writable_cache(self.env);
         let old = Record::load(&cache, self);
         let layout = old.as_ref().map_or_else(|| Layout::new(self, &[]), |old| old.layout.clone());
         let inputs = layout.fingerprint();
@@ -115,13 +121,15 @@ impl Project for Built {
 
     fn rewrite(&self, target: &Target) -> Result<Rewrite> {
         let Self { module, class } = self;
-        let mut rewrite = Rewrite::new(module.jar());
+        // Standalone workers open each path themselves, and at most the project is shared.
+        let gathers = target.deploy_mode == DeployMode::Cluster
+            && matches!(target.master, Master::Standalone(_) | Master::Mesos(_))
+            && target.conf.get(standalone::upload::PATH_KEY).is_none();
+        let shipper = Shipper { module, cache: writable_cache(&target.site.env), gathers };
+        let mut rewrite = Rewrite::new(&shipper.application()?);
         rewrite.class = Some(class.clone());
         if module.assembly.is_none() {
-            // Standalone workers open each path themselves, and at most the project is shared.
-            let gather = target.deploy_mode == DeployMode::Cluster
-                && matches!(target.master, Master::Standalone(_) | Master::Mesos(_));
-            let jars = libraries::to_ship(module, &target.site.spark, gather)?;
+            let jars = shipper.libraries(&target.site.spark)?;
             let jars = jars.iter().map(|jar| Rewrite::resource(jar)).collect();
             rewrite.files.push((Flag::Jars, jars, "the project's dependencies"));
         }
