@@ -102,5 +102,7 @@ pub fn select(site: &Site, conf: &Conf, env: &mut Env) -> Result<Java> {
 
 /// The Java homes directly inside `folder`.
 pub(super) fn within(folder: &Path) -> impl Iterator<Item = Java> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().flat_map(|child| Java::read(&child.path()))
+    let homes = folder.read_dir().into_iter().flatten().flatten().map(|child| child.path());
+    // conda's have no `release` file.
+    homes.flat_map(|home| Java::read(&home).or_else(|| Java::behind(&home.join("bin/java"))))
 }
