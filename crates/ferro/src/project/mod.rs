@@ -3,9 +3,6 @@
 //! A project is opened before Spark is found, since it may choose the release. It then rewrites the
 //! command line into that of a plain submit, so nothing later knows of projects, stock included.
 
-// Until each kind has its arm.
-#![allow(dead_code)]
-
 pub mod inputs;
 mod jvm;
 mod kind;
@@ -15,9 +12,9 @@ pub mod template;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use spark::args::Arguments;
-use spark::{Conf, DeployMode, Env, Job, Master, Problem};
+use spark::{Conf, DeployMode, Env, Job, Master};
 
 pub use kind::Kind;
 pub use rewrite::Rewrite;
@@ -86,12 +83,10 @@ fn open(
     conf: &Conf,
     env: &Env,
 ) -> Result<Box<dyn Project>> {
-    let missing = || Problem::new(format!("cannot submit {} yet", folder.display()));
     match kind {
         Kind::Sbt | Kind::Maven | Kind::Gradle => {
             Ok(Box::new(jvm::open(kind, folder, arguments, conf, env)?))
         }
-
         Kind::Python => Ok(Box::new(python::Project::read(folder)?)),
     }
 }

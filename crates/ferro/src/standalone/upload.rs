@@ -30,7 +30,8 @@ pub fn plan(job: &mut Job) -> Result<Vec<Upload>> {
         if file.local_path().is_some_and(|path| path.is_file()) {
             let name = file.uri.rsplit('/').next().unwrap_or_default();
             let uri = format!("{}/spark-upload-{id:016x}{:04x}/{name}", root.uri, uploads.len());
-            uploads.push(Upload { source: file.clone(), target: Resource::from_uri(&uri) });
+            let target = Resource::from_uri(&uri);
+            uploads.push(Upload { source: file.clone(), target, is_reused: false });
             file.uri = uri;
         }
     }

@@ -66,7 +66,9 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
     mvn.args((!is_plain_edit).then_some("clean")).arg("package");
     let own = pom(build.folder);
     if plugin(&own, ASSEMBLY).is_some_and(|plugin| plugin.child("executions").is_none()) {
-        mvn.args(["assembly:single", "-Dassembly.ignoreMissingDescriptor=true"]);
+        // The goal runs in each module, and Maven's default for the others may be version 2.2.
+        let ignore = ["-Dassembly.ignoreMissingDescriptor=true", "-DignoreMissingDescriptor=true"];
+        mvn.arg("assembly:single").args(ignore);
     }
     let (lists, poms) = (scratch.join("lists"), scratch.join("poms.xml"));
     // The effective POM lacks a module's folder, so the list's own path carries it.
