@@ -42,7 +42,7 @@ fn explain(words: &[String], as_json: bool) -> Result<ExitCode> {
         output::answer("Usage: ferro explain [--json] ARGUMENTS OF ferro submit")?;
         return Ok(ExitCode::from(u8::from(!arguments.has(Flag::Help))));
     }
-    let Loaded { site, arguments, folder } = project::load(arguments, Purpose::Explain)?;
+    let Loaded { site, arguments, folder } = project::load(arguments)?;
     let mut submission = Submission::read(site, arguments)?;
     let engine = submission.engine()?;
     let stopped = |submission: &Submission| submission.findings.iter().any(|finding| finding.stops);

@@ -36,7 +36,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     if words.is_empty() || action == Action::Help {
         return help(front_end, &arguments);
     }
-    let Loaded { mut site, arguments, folder } = project::load(arguments, Purpose::Submit)?;
+    let Loaded { mut site, arguments, folder } = project::load(arguments)?;
     let for_stock = if folder.is_some() { arguments.to_words() } else { given.to_vec() };
     if let Engine::Stock(reason) = handover::decide(&site.env, &site.spark, None)? {
         return hand_over(&site, &for_stock, &reason);

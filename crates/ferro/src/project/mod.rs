@@ -19,7 +19,6 @@ use spark::{Conf, DeployMode, Env, Job, Master};
 pub use kind::Kind;
 pub use rewrite::Rewrite;
 
-use crate::dependencies::Purpose;
 use crate::site::{self, Site, files};
 use crate::toolchain::Wanted;
 
@@ -40,7 +39,6 @@ pub struct Target<'a> {
     pub conf: &'a Conf,
     pub master: Master,
     pub deploy_mode: DeployMode,
-    pub purpose: Purpose,
 }
 
 /// A submit's Spark and its arguments, with a project replaced by what it builds.
@@ -52,7 +50,7 @@ pub struct Loaded {
 }
 
 /// As `Site::load`. With a `spark-env.sh` the process starts over, and opens the project again.
-pub fn load(mut arguments: Arguments, purpose: Purpose) -> Result<Loaded> {
+pub fn load(mut arguments: Arguments) -> Result<Loaded> {
     let Some(folder) = kind::folder(&arguments) else {
         return Ok(Loaded { site: Site::load(&arguments)?, arguments, folder: None });
     };
@@ -70,7 +68,6 @@ pub fn load(mut arguments: Arguments, purpose: Purpose) -> Result<Loaded> {
         site: &site,
         arguments: &arguments,
         conf: &conf,
-        purpose,
     })?;
     rewrite.apply(&mut arguments, &conf, &mut site.env);
     Ok(Loaded { site, arguments, folder: Some(folder) })

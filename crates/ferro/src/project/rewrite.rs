@@ -30,7 +30,8 @@ impl Rewrite {
         }
     }
 
-    /// An absolute path, spelled so that it can stand in a comma-separated list.
+    /// An absolute path, spelled so that it can stand in ferro's lists. A driver on this machine
+    /// still splits it at a comma.
     pub fn resource(path: &Path) -> Resource {
         let Resource { uri, alias } = Resource::from_path(&path.to_string_lossy());
         Resource { uri: uri.replace(',', "%2C"), alias }

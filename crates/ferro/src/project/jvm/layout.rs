@@ -66,6 +66,11 @@ impl Layout {
         fingerprint
     }
 
+    pub fn is_under_src(&self, path: &Path) -> bool {
+        let within = self.roots.iter().find_map(|root| path.strip_prefix(root).ok());
+        within.is_some_and(|within| within.iter().any(|part| part == "src"))
+    }
+
     fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &[String]) -> bool {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let within = path.strip_prefix(root).unwrap_or(path);

@@ -87,7 +87,7 @@ impl Record {
         let (path, what) = inputs.change_since(&self.inputs).or(jars.change_since(&self.jars))?;
         let is_later = |path: &str| {
             let time = std::fs::metadata(path).and_then(|file| file.modified());
-            time.is_ok_and(|time| time > self.ended) && path.contains("/src/")
+            time.is_ok_and(|time| time > self.ended) && self.layout.is_under_src(Path::new(path))
         };
         let mut edited = inputs.0.iter().filter(|(at, now)| self.inputs.0.get(*at) != Some(now));
         let is_plain = jars == self.jars
