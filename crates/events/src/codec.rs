@@ -5,8 +5,6 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
-
 const LZ4: &[u8] = b"LZ4Block";
 const SNAPPY: &[u8] = b"\x82SNAPPY\0";
 const LZF: &[u8] = b"ZV";
@@ -28,10 +26,10 @@ pub fn decompress<'a>(mut raw: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>
     let blocks =
         |raw, next: NextBlock| Blocks { raw: buffered(raw), next, block: Cursor::default() };
     let text: Box<dyn Read> = match () {
-        () if is(ZSTD) => Box::new(blocks(raw, Zstd::default().into_blocks())),
-        () if is(LZ4) => Box::new(blocks(raw, each(lz4_block))),
-        () if is(SNAPPY) => Box::new(blocks(raw, each(snappy_block))),
-        () if is(LZF) => Box::new(blocks(raw, each(lzf_block))),
+        () if is(ZSTD) => Box::new(zstd::Decoder::with_buffer(buffered(raw))?),
+        () if is(LZ4) => Box::new(blocks(raw, lz4_block)),
+        () if is(SNAPPY) => Box::new(blocks(raw, snappy_block)),
+        () if is(LZF) => Box::new(blocks(raw, lzf_block)),
         () if is(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(raw))),
         () if is(ZIP) => return Err(io::Error::other("it is a zip archive; unzip it first")),
         () => return Ok((Box::new(raw), false)),
@@ -39,8 +37,8 @@ pub fn decompress<'a>(mut raw: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>
     Ok((text, true))
 }
 
-/// Gives the text of one block, or `None` at the stream's proper end.
-type NextBlock = Box<dyn FnMut(&mut dyn BufRead) -> io::Result<Option<Vec<u8>>>>;
+/// Gives the text of one block.
+type NextBlock = fn(&mut dyn Read) -> io::Result<Vec<u8>>;
 
 struct Blocks<R> {
     raw: R,
@@ -50,75 +48,10 @@ struct Blocks<R> {
 
 impl<R: BufRead> Read for Blocks<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.block.fill_buf()?.is_empty()
-            && let Some(block) = (self.next)(&mut self.raw)?
-        {
-            self.block = Cursor::new(block);
+        while self.block.fill_buf()?.is_empty() && !self.raw.fill_buf()?.is_empty() {
+            self.block = Cursor::new((self.next)(&mut self.raw)?);
         }
         self.block.read(buffer)
-    }
-}
-
-/// For a codec whose blocks stand alone.
-fn each(block: fn(&mut dyn Read) -> io::Result<Vec<u8>>) -> NextBlock {
-    Box::new(move |raw| if raw.fill_buf()?.is_empty() { Ok(None) } else { block(raw).map(Some) })
-}
-
-/// Spark ends a frame at each flush.
-#[derive(Default)]
-struct Zstd {
-    frame: FrameDecoder,
-    is_cut: bool,
-}
-
-impl Zstd {
-    fn into_blocks(mut self) -> NextBlock {
-        Box::new(move |raw| self.block(raw))
-    }
-
-    fn block(&mut self, raw: &mut dyn BufRead) -> io::Result<Option<Vec<u8>>> {
-        if self.is_cut {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        if self.frame.is_finished() {
-            if raw.fill_buf()?.is_empty() {
-                return Ok(None);
-            }
-            if self.frame.init(&mut *raw).is_err() {
-                let is_cut = raw.fill_buf()?.is_empty();
-                return Err(if is_cut {
-                    io::ErrorKind::UnexpectedEof.into()
-                } else {
-                    damaged("zstd")
-                });
-            }
-        }
-        let block = match Self::stored_block(raw) {
-            // The decoder holds its last window back until the frame ends, so end it: an empty
-            // last block, and room for a checksum.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                self.is_cut = true;
-                vec![1, 0, 0, 0, 0, 0, 0]
-            }
-            block => block?,
-        };
-        let one = BlockDecodingStrategy::UptoBlocks(1);
-        self.frame.decode_blocks((&block[..]).chain(raw), one).map_err(|_| damaged("zstd"))?;
-        let text = self.frame.collect().unwrap_or_default();
-        let checksum = self.frame.get_checksum_from_data().filter(|_| !self.is_cut);
-        if checksum.is_some() && checksum != self.frame.get_calculated_checksum() {
-            return Err(damaged("zstd"));
-        }
-        Ok(Some(text))
-    }
-
-    /// A block with its header (RFC 8878, 3.1.1.2).
-    fn stored_block(raw: &mut dyn Read) -> io::Result<Vec<u8>> {
-        let [low, middle, high] = array(raw)?;
-        let header = u32::from_le_bytes([low, middle, high, 0]) as usize;
-        let is_one_byte_repeated = header & 0b110 == 0b010;
-        let body = bytes(raw, if is_one_byte_repeated { 1 } else { header >> 3 }, "zstd")?;
-        Ok([&[low, middle, high], &body[..]].concat())
     }
 }
 
