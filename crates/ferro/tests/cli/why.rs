@@ -84,6 +84,7 @@ const RECORDED: &[(&str, &str, &[&str])] = &[
     ("yarn-lost-node", "lost-node", &["the driver was lost"]),
     ("yarn-no-context", "no-context", &["master(\"local\")"]),
     ("yarn-no-nodes", "accepted", &["no running NodeManagers"]),
+    ("yarn-token", "token-expired", &["has expired", "--principal and --keytab"]),
 ];
 
 fn logs() -> PathBuf {
