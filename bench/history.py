@@ -102,7 +102,8 @@ def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise SystemExit("the History Server did not start")
                 time.sleep(0.2)
-                with contextlib.suppress(OSError):
+                # While it starts, the server answers with a line of text.
+                with contextlib.suppress(OSError, ValueError):
                     applications = ask("")
             start = time.perf_counter()
             executors = ask(f"/{applications[0]['id']}/allexecutors")
