@@ -1,8 +1,12 @@
 //! The constant pool of a class file (JVM specification, section 4.4).
 
 mod body;
+mod layout;
+
+use std::collections::HashSet;
 
 pub use body::{Body, Member, Method, Step};
+pub(crate) use layout::{Declaration, Layout};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not a valid class file")]
@@ -19,18 +23,29 @@ pub struct Class {
 impl Class {
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         let (pool, _) = Pool::read(bytes)?;
-        let literal = |constant: &Constant| match constant {
-            Constant::Literal(text) => Some(pool.text(*text)),
+        // Otherwise one long text could be copied for every constant.
+        let mut seen = HashSet::new();
+        let literal = |constant: &Constant| match *constant {
+            Constant::Literal(text) if seen.insert(text) => Some(pool.text(text)),
             _ => None,
         };
         let texts = pool.constants.iter().filter_map(literal);
-        let strings = texts.map(|text| text.map(crate::utf::decode)).collect::<Result<_, _>>()?;
-        Ok(Self { java: pool.major.saturating_sub(44), strings })
+        let strings =
+            texts.map(|text| Ok(crate::utf::decode(text?.bytes))).collect::<Result<_, _>>()?;
+        Ok(Self { java: pool.java, strings })
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Text<'a> {
+    pub bytes: &'a [u8],
+    /// U+FFFD if it holds a zero or an emoji. Only these are spelled otherwise than in UTF-8, and
+    /// no name of interest has one.
+    pub plain: &'a str,
+}
+
 enum Constant<'a> {
-    Text(&'a [u8]),
+    Text(Text<'a>),
     Literal(u16),
     Class(u16),
     Long(&'a [u8]),
@@ -41,7 +56,7 @@ enum Constant<'a> {
 }
 
 pub(crate) struct Pool<'a> {
-    major: u16,
+    java: u16,
     constants: Vec<Constant<'a>>,
 }
 
@@ -54,7 +69,7 @@ impl<'a> Pool<'a> {
         while constants.len() < count {
             let tag = input.take(1)?[0];
             constants.push(match tag {
-                1 => Constant::Text(input.u16().and_then(|length| input.take(length.into()))?),
+                1 => Constant::Text(input.text()?),
                 5 => Constant::Long(input.take(8)?),
                 7 => Constant::Class(input.u16()?),
                 8 => Constant::Literal(input.u16()?),
@@ -68,17 +83,17 @@ impl<'a> Pool<'a> {
             // A long or a double takes two slots.
             constants.extend(matches!(tag, 5 | 6).then_some(Constant::Other));
         }
-        Ok((Self { major, constants }, input))
+        Ok((Self { java: major.saturating_sub(44), constants }, input))
     }
 
-    pub fn text(&self, index: u16) -> Result<&'a [u8], Malformed> {
+    pub fn text(&self, index: u16) -> Result<Text<'a>, Malformed> {
         match self.constants.get(usize::from(index)) {
-            Some(Constant::Text(text)) => Ok(text),
+            Some(Constant::Text(text)) => Ok(*text),
             _ => Err(Malformed),
         }
     }
 
-    pub fn class_name(&self, index: u16) -> Result<&'a [u8], Malformed> {
+    pub fn class_name(&self, index: u16) -> Result<Text<'a>, Malformed> {
         match self.constants.get(usize::from(index)) {
             Some(Constant::Class(name)) => self.text(*name),
             _ => Err(Malformed),
@@ -105,6 +120,17 @@ impl<'a> Input<'a> {
     pub fn u16(&mut self) -> Result<u16, Malformed> {
         self.take(2).map(|two| u16::from_be_bytes([two[0], two[1]]))
     }
+
+    /// What follows a length of four bytes.
+    fn sized(&mut self) -> Result<&'a [u8], Malformed> {
+        let length = usize::from(self.u16()?) << 16 | usize::from(self.u16()?);
+        self.take(length)
+    }
+
+    fn text(&mut self) -> Result<Text<'a>, Malformed> {
+        let bytes = self.u16().and_then(|length| self.take(length.into()))?;
+        Ok(Text { bytes, plain: str::from_utf8(bytes).unwrap_or("\u{fffd}") })
+    }
 }
 
 #[cfg(test)]
@@ -119,6 +145,13 @@ mod tests {
     fn literals_are_found_past_a_long() {
         let class = Class::parse(SAMPLE).unwrap();
         assert_eq!((class.java, class.strings), (17, vec!["hi".to_owned()]));
+    }
+
+    #[test]
+    fn a_text_that_many_literals_share_is_kept_once() {
+        let start = b"\xCA\xFE\xBA\xBE\0\0\0\x3D\xff\xff\x01\xff\xff";
+        let bytes = [start, &[b'a'; 0xffff][..], &b"\x08\0\x01".repeat(0xfffd)].concat();
+        assert_eq!(Class::parse(&bytes).unwrap().strings.len(), 1);
     }
 
     #[test]

@@ -57,10 +57,7 @@ impl Jar {
     }
 
     pub fn read(&self, wanted: &str) -> io::Result<Option<Vec<u8>>> {
-        self.scan(|name, record| match name == wanted {
-            true => self.unpack(record).map(ControlFlow::Break),
-            false => Ok(ControlFlow::Continue(())),
-        })
+        self.read_first(|name| name == wanted)
     }
 
     /// `name` is dotted, such as `org.example.Job`.
@@ -73,10 +70,7 @@ impl Jar {
     /// An attribute of the manifest's main section.
     pub fn attribute(&self, name: &str) -> io::Result<Option<String>> {
         // The JVM finds the manifest under any letter case.
-        let manifest = self.scan(|entry, record| match entry.eq_ignore_ascii_case(MANIFEST) {
-            true => self.unpack(record).map(ControlFlow::Break),
-            false => Ok(ControlFlow::Continue(())),
-        })?;
+        let manifest = self.read_first(|entry| entry.eq_ignore_ascii_case(MANIFEST))?;
         Ok(manifest.and_then(|manifest| attribute(&manifest, name)))
     }
 
@@ -87,7 +81,7 @@ impl Jar {
             if !record.is_dir() && keep(name) {
                 let (mut entry, config) = copy.new_file(name).start().map_err(invalid)?;
                 let mut writer = config.wrap(&mut entry);
-                writer.write_all(&self.unpack(record)?)?;
+                writer.write_all(&self.read_at(Place::of(record))?)?;
                 let (_, descriptor) = writer.finish().map_err(invalid)?;
                 entry.finish(descriptor).map_err(invalid)?;
             }
@@ -114,8 +108,11 @@ impl Jar {
         Ok(None)
     }
 
-    fn unpack(&self, record: &ZipFileHeaderRecord) -> io::Result<Vec<u8>> {
-        self.read_at(Place::of(record))
+    fn read_first(&self, is_wanted: impl Fn(&str) -> bool) -> io::Result<Option<Vec<u8>>> {
+        self.scan(|name, record| match is_wanted(name) {
+            true => self.read_at(Place::of(record)).map(ControlFlow::Break),
+            false => Ok(ControlFlow::Continue(())),
+        })
     }
 
     pub fn read_at(&self, Place(wayfinder, method): Place) -> io::Result<Vec<u8>> {

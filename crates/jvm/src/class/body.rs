@@ -1,5 +1,6 @@
 //! What follows the constant pool: a class's parents, its methods, and what their code does.
 
+use super::layout::{Declaration, Layout};
 use super::{Constant, Input, Malformed, Pool};
 
 /// Names are in the JVM's spelling, such as `org/example/Job`.
@@ -43,7 +44,16 @@ pub enum Step<'a> {
     },
 }
 
-impl Method<'_> {
+impl<'a> Method<'a> {
+    fn new(declared: &Declaration<'a>, pool: &Pool<'a>) -> Result<Self, Malformed> {
+        let code = match declared.content.map(Input) {
+            Some(mut content) => content.take(4).and_then(|_limits| content.sized())?,
+            None => &[],
+        };
+        let (name, descriptor) = (pool.text(declared.name)?, pool.text(declared.descriptor)?);
+        Ok(Self { name: name.plain, descriptor: descriptor.plain, flags: declared.flags, code })
+    }
+
     /// Whether `Class.getMethod("main", String[].class)` finds it.
     pub fn is_main(&self) -> bool {
         let takes_words = self.descriptor.starts_with("([Ljava/lang/String;)");
@@ -57,28 +67,24 @@ impl Method<'_> {
 
 impl<'a> Body<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let (pool, mut input) = Pool::read(bytes)?;
-        let (_flags, _this, parent) = (input.u16()?, input.u16()?, input.u16()?);
-        let interfaces = (0..input.u16()?).map(|_| pool.class_name(input.u16()?).map(plain));
-        let interfaces = interfaces.collect::<Result<_, _>>()?;
-        let (_fields, methods) = (members(&mut input, &pool)?, members(&mut input, &pool)?);
-        let mut recipes = Vec::new();
-        if let Some(mut table) = attribute(&mut input, &pool, b"BootstrapMethods")? {
-            for _ in 0..table.u16()? {
-                let (_method, count) = (table.u16()?, table.u16()?);
-                recipes.push(Input(table.take(usize::from(count) * 2)?).u16().ok());
-            }
-        }
-        let (java, parent) =
-            (pool.major.saturating_sub(44), pool.class_name(parent).ok().map(plain));
-        Ok(Self { java, parent, interfaces, methods, pool, recipes })
+        let class = Layout::read(bytes)?;
+        let name = |index: &u16| Ok(class.pool.class_name(*index)?.plain);
+        let methods = class.methods.iter().map(|method| Method::new(method, &class.pool));
+        Ok(Self {
+            java: class.pool.java,
+            parent: name(&class.parent).ok(),
+            interfaces: class.interfaces.iter().map(name).collect::<Result<_, _>>()?,
+            methods: methods.collect::<Result<_, _>>()?,
+            recipes: class.attribute("BootstrapMethods")?.map_or(Ok(Vec::new()), recipes)?,
+            pool: class.pool,
+        })
     }
 
     /// The classes that this one names in its code or as parents.
     pub fn classes(&self) -> impl Iterator<Item = &'a str> {
         self.pool.constants.iter().filter_map(|constant| {
             let Constant::Class(name) = constant else { return None };
-            let name = plain(self.pool.text(*name).ok()?);
+            let name = self.pool.text(*name).ok()?.plain;
             match name.starts_with('[') {
                 true => name.trim_start_matches('[').strip_prefix('L')?.strip_suffix(';'),
                 false => Some(name),
@@ -112,10 +118,10 @@ impl<'a> Body<'a> {
             0xba => {
                 let (bootstrap, signature) = self.pair(index?)?;
                 let recipe = self.literal((*self.recipes.get(usize::from(bootstrap))?)?)?;
-                let descriptor = plain(self.pool.text(self.pair(signature)?.1).ok()?);
+                let descriptor = self.pool.text(self.pair(signature)?.1).ok()?.plain;
                 Step::Join { recipe, descriptor }
             }
-            0xbb => Step::New(plain(self.pool.class_name(index?).ok()?)),
+            0xbb => Step::New(self.pool.class_name(index?).ok()?.plain),
             _ => return None,
         })
     }
@@ -124,7 +130,7 @@ impl<'a> Body<'a> {
         let Constant::Literal(text) = self.pool.constants.get(usize::from(index))? else {
             return None;
         };
-        self.pool.text(*text).ok().map(plain)
+        Some(self.pool.text(*text).ok()?.plain)
     }
 
     fn pair(&self, index: u16) -> Option<(u16, u16)> {
@@ -137,48 +143,20 @@ impl<'a> Body<'a> {
     fn member(&self, index: u16) -> Option<Member<'a>> {
         let (class, signature) = self.pair(index)?;
         let (name, descriptor) = self.pair(signature)?;
-        let text = |index| self.pool.text(index).ok().map(plain);
-        let class = plain(self.pool.class_name(class).ok()?);
+        let text = |index| Some(self.pool.text(index).ok()?.plain);
+        let class = self.pool.class_name(class).ok()?.plain;
         Some(Member { class, name: text(name)?, descriptor: text(descriptor)? })
     }
 }
 
-/// Only a zero or an emoji is spelled otherwise than in UTF-8, and no name of interest has one.
-fn plain(text: &[u8]) -> &str {
-    str::from_utf8(text).unwrap_or("\u{fffd}")
-}
-
-fn members<'a>(input: &mut Input<'a>, pool: &Pool<'a>) -> Result<Vec<Method<'a>>, Malformed> {
-    let count = input.u16()?;
-    let member = |_| {
-        let (flags, name, descriptor) = (input.u16()?, input.u16()?, input.u16()?);
-        let code = match attribute(input, pool, b"Code")? {
-            Some(mut body) => body.take(4).and_then(|_limits| sized(&mut body))?,
-            None => &[],
-        };
-        let (name, descriptor) = (plain(pool.text(name)?), plain(pool.text(descriptor)?));
-        Ok(Method { name, descriptor, flags, code })
+fn recipes(table: &[u8]) -> Result<Vec<Option<u16>>, Malformed> {
+    let mut table = Input(table);
+    let count = table.u16()?;
+    let first_argument = |_| {
+        let (_method, arguments) = (table.u16()?, table.u16()?);
+        Ok(Input(table.take(usize::from(arguments) * 2)?).u16().ok())
     };
-    (0..count).map(member).collect()
-}
-
-/// Reads a whole table of attributes, and keeps one.
-fn attribute<'a>(
-    input: &mut Input<'a>,
-    pool: &Pool,
-    wanted: &[u8],
-) -> Result<Option<Input<'a>>, Malformed> {
-    let mut found = None;
-    for _ in 0..input.u16()? {
-        let (name, content) = (pool.text(input.u16()?)?, sized(input)?);
-        found = found.or((name == wanted).then_some(Input(content)));
-    }
-    Ok(found)
-}
-
-fn sized<'a>(input: &mut Input<'a>) -> Result<&'a [u8], Malformed> {
-    let length = usize::from(input.u16()?) << 16 | usize::from(input.u16()?);
-    input.take(length)
+    (0..count).map(first_argument).collect()
 }
 
 /// The length of the instruction at `at` (JVM specification, section 6.5).
@@ -218,20 +196,12 @@ mod tests {
 
     #[test]
     fn steps_are_read_past_switches_and_damage_never_panics() {
-        let folder = std::env::temp_dir().join(format!("jvm-body-{}", process::id()));
-        fs::create_dir_all(&folder).unwrap();
-        fs::write(folder.join("A.java"), SOURCE).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("A.java"), SOURCE).unwrap();
         let mut javac = process::Command::new("javac");
-        assert!(
-            javac
-                .args(["--release", "11", "A.java"])
-                .current_dir(&folder)
-                .status()
-                .unwrap()
-                .success()
-        );
-        let bytes = fs::read(folder.join("A.class")).unwrap();
-        fs::remove_dir_all(folder).unwrap();
+        javac.args(["--release", "11", "A.java"]).current_dir(&folder);
+        assert!(javac.status().unwrap().success());
+        let bytes = fs::read(folder.path().join("A.class")).unwrap();
 
         let body = Body::parse(&bytes).unwrap();
         assert_eq!((body.java, body.parent), (11, Some("java/lang/Thread")));

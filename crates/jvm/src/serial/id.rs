@@ -2,7 +2,7 @@
 
 use sha1::{Digest, Sha1};
 
-use crate::class::{Input, Malformed, Pool};
+use crate::class::{Declaration, Input, Layout, Malformed, Pool};
 
 const PRIVATE: u16 = 0x02;
 const STATIC: u16 = 0x08;
@@ -17,37 +17,39 @@ struct Member<'a> {
     flags: u16,
     name: &'a [u8],
     descriptor: &'a [u8],
-    constant: Option<&'a [u8]>,
 }
 
 /// The id that a class file declares, or else the one that the JVM computes from its shape.
 pub fn class_id(class_file: &[u8]) -> Result<i64, Malformed> {
-    let (pool, mut input) = Pool::read(class_file)?;
-    let (flags, this, _parent) = (input.u16()?, input.u16()?, input.u16()?);
-    let interfaces = (0..input.u16()?).map(|_| pool.class_name(input.u16()?).map(dotted));
-    let mut interfaces = interfaces.collect::<Result<Vec<_>, _>>()?;
-    let (mut fields, mut methods) = (members(&mut input, &pool)?, members(&mut input, &pool)?);
-    let declared = fields.iter().find(|field| {
-        field.name == b"serialVersionUID" && field.flags & (STATIC | FINAL) == STATIC | FINAL
+    let class = Layout::read(class_file)?;
+    let declared = class.fields.iter().find(|field| {
+        class.pool.text(field.name).is_ok_and(|name| name.plain == "serialVersionUID")
+            && field.flags & (STATIC | FINAL) == STATIC | FINAL
     });
-    if let Some(field) = declared {
-        return pool.long(Input(field.constant.ok_or(Malformed)?).u16()?);
+    match declared {
+        Some(field) => class.pool.long(Input(field.content.ok_or(Malformed)?).u16()?),
+        None => computed_id(&class),
     }
-    // A nested class has its true modifiers in this table.
-    let nested = attribute(&mut input, &pool, b"InnerClasses")?.and_then(|table| table.get(2..));
-    let own = nested.unwrap_or_default().chunks_exact(8).find(|row| row[..2] == this.to_be_bytes());
-    let flags = own.map_or(flags, |row| u16::from_be_bytes([row[6], row[7]]));
+}
 
+fn computed_id(class: &Layout) -> Result<i64, Malformed> {
     let mut shape = Shape(Sha1::new());
-    shape.text(&dotted(pool.class_name(this)?));
-    shape.flags(flags & OF_CLASS);
+    shape.text(&dotted(class.pool.class_name(class.this)?.bytes));
+    shape.flags(modifiers(class)? & OF_CLASS);
+    let interfaces = class.interfaces.iter().map(|&at| Ok(class.pool.class_name(at)?.bytes));
+    let mut interfaces = interfaces.collect::<Result<Vec<_>, _>>()?;
+    // A dot is the slash's neighbour, so this is the order of the dotted names too.
     interfaces.sort();
-    interfaces.iter().for_each(|name| shape.text(name));
+    interfaces.iter().for_each(|name| shape.text(&dotted(name)));
+
+    let mut fields = members(&class.fields, &class.pool)?;
     fields.retain(|field| field.flags & PRIVATE == 0 || field.flags & (STATIC | TRANSIENT) == 0);
     fields.sort_by_key(|field| field.name);
     for field in fields {
         shape.member(field.name, field.flags & OF_FIELD, field.descriptor);
     }
+
+    let mut methods = members(&class.methods, &class.pool)?;
     methods.retain(|method| method.flags & PRIVATE == 0);
     methods
         .sort_by_key(|at| (at.name != b"<clinit>", at.name != b"<init>", at.name, at.descriptor));
@@ -58,32 +60,19 @@ pub fn class_id(class_file: &[u8]) -> Result<i64, Malformed> {
     Ok(shape.0.finalize()[..8].iter().rev().fold(0, |id, byte| id << 8 | i64::from(*byte)))
 }
 
-fn members<'a>(input: &mut Input<'a>, pool: &Pool<'a>) -> Result<Vec<Member<'a>>, Malformed> {
-    let count = input.u16()?;
-    let member = |_| {
-        Ok(Member {
-            flags: input.u16()?,
-            name: pool.text(input.u16()?)?,
-            descriptor: pool.text(input.u16()?)?,
-            constant: attribute(input, pool, b"ConstantValue")?,
-        })
-    };
-    (0..count).map(member).collect()
+/// A nested class has its true modifiers in a table.
+fn modifiers(class: &Layout) -> Result<u16, Malformed> {
+    let table = class.attribute("InnerClasses")?.and_then(|table| table.get(2..));
+    let mut rows = table.unwrap_or_default().chunks_exact(8);
+    let own = rows.find(|row| row[..2] == class.this.to_be_bytes());
+    Ok(own.map_or(class.flags, |row| u16::from_be_bytes([row[6], row[7]])))
 }
 
-/// Reads a whole table of attributes, and keeps one.
-fn attribute<'a>(
-    input: &mut Input<'a>,
-    pool: &Pool,
-    wanted: &[u8],
-) -> Result<Option<&'a [u8]>, Malformed> {
-    let mut found = None;
-    for _ in 0..input.u16()? {
-        let name = pool.text(input.u16()?)?;
-        let length = usize::from(input.u16()?) << 16 | usize::from(input.u16()?);
-        found = Some(input.take(length)?).filter(|_| name == wanted).or(found);
-    }
-    Ok(found)
+fn members<'a>(declared: &[Declaration], pool: &Pool<'a>) -> Result<Vec<Member<'a>>, Malformed> {
+    let member = |&Declaration { flags, name, descriptor, .. }: &Declaration| {
+        Ok(Member { flags, name: pool.text(name)?.bytes, descriptor: pool.text(descriptor)?.bytes })
+    };
+    declared.iter().map(member).collect()
 }
 
 fn dotted(name: &[u8]) -> Vec<u8> {
