@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::event::{Event, JobEnd, JobStart, StageEvent, StageInfo, TaskEnd, TaskStart};
+use crate::event::{
+    Event, ExecutorRemoved, JobEnd, JobStart, StageEvent, StageInfo, TaskEnd, TaskStart,
+};
 use crate::lines::Parsed;
 use crate::memory::Request;
 use crate::{
@@ -33,6 +35,18 @@ struct LiveStage {
     read_bytes: Vec<i64>,
 }
 
+/// What the end of one task adds. One of the three counts is 1.
+struct Ended {
+    completed: u64,
+    failed: u64,
+    killed: u64,
+    /// A task whose output was lost with its executor ends a second time.
+    is_repeat: bool,
+    was_live: bool,
+    duration: i64,
+    metrics: Metrics,
+}
+
 impl Sums {
     pub fn apply(&mut self, parsed: Parsed) {
         let event = match parsed {
@@ -56,14 +70,7 @@ impl Sums {
                 self.add_executor(added.id.executor, added.id.host.0, added.time).max_memory =
                     added.max_memory;
             }
-            Event::ExecutorRemoved(removed) => {
-                self.saw(Some(removed.time));
-                if let Some(executor) = self.active_executor(&removed.id) {
-                    executor.is_active = false;
-                    executor.remove_time_epoch = Some(removed.time);
-                    executor.remove_reason = Some(removed.reason.0);
-                }
-            }
+            Event::ExecutorRemoved(removed) => self.remove_executor(removed),
             Event::StageExecutorMetrics(sample) => self.raise(&sample.executor, &sample.peaks),
             Event::ExecutorMetricsUpdate(sample) => {
                 for update in sample.updates.iter().flatten() {
@@ -211,62 +218,65 @@ impl Sums {
     }
 
     fn end_task(&mut self, end: TaskEnd) {
-        let TaskEnd { stage: stage_id, attempt, reason, info, peaks, metrics } = end;
+        let TaskEnd { stage, attempt, reason, info, peaks, metrics } = end;
         self.saw(Some(info.finished));
         let (completed, failed, killed) = match reason.reason.as_str() {
             "Success" => (1, 0, 0),
             "TaskKilled" | "TaskCommitDenied" => (0, 0, 1),
             _ => (0, 1, 0),
         };
-        // A task whose output was lost with its executor ends a second time.
-        let is_repeat = reason.reason == "Resubmitted";
-        let was_live = self.live_tasks.remove(&info.id);
-        let metrics = metrics.map(Metrics::from).unwrap_or_default();
-        let duration = info.finished.saturating_sub(info.launched);
-
-        let key = (stage_id, attempt.cast_unsigned());
-        if let Some(live) = self.live_stages.get_mut(&key) {
-            let stage = &mut live.stage;
-            stage.num_active_tasks -= i64::from(!is_repeat);
-            stage.num_complete_tasks += completed;
-            stage.num_failed_tasks += failed;
-            stage.num_killed_tasks += killed;
-            if was_live {
-                stage.metrics.include(&metrics);
-            }
-            if was_live && completed == 1 {
-                live.durations.push(duration);
-                live.read_bytes.push(metrics.read_bytes());
-            }
-            for id in &live.jobs {
-                let Some(job) = self.jobs.get_mut(id) else { continue };
-                job.num_completed_tasks += completed;
-                job.num_failed_tasks += failed;
-                job.num_killed_tasks += killed;
-            }
-            self.retire_if_over(key);
-        }
-
+        let task = Ended {
+            completed,
+            failed,
+            killed,
+            is_repeat: reason.reason == "Resubmitted",
+            was_live: self.live_tasks.remove(&info.id),
+            duration: info.finished.saturating_sub(info.launched),
+            metrics: metrics.map(Metrics::from).unwrap_or_default(),
+        };
+        self.add_to_stage((stage, attempt.cast_unsigned()), &task);
         if let Some(executor) = self.active_executor(&info.executor) {
-            let add = |sum: &mut i64, amount: i64| *sum = sum.saturating_add(amount);
-            executor.completed_tasks += completed;
-            executor.failed_tasks += failed;
-            add(&mut executor.task_time, duration);
             executor.peak_memory_metrics.raise(&peaks.unwrap_or_default());
-            if !is_repeat {
-                add(&mut executor.total_gc_time, metrics.jvm_gc_time);
-                add(&mut executor.total_input_bytes, metrics.input_bytes);
-                add(&mut executor.total_shuffle_read, metrics.shuffle_read_bytes);
-                add(&mut executor.total_shuffle_write, metrics.shuffle_write_bytes);
-            }
+            task.add_to(executor);
         }
-
         if failed == 1 {
             let kind = reason.class.non_empty().unwrap_or(reason.reason);
             let first_message = [reason.description.0, reason.message.0, reason.loss.0].concat();
             let first =
-                TaskError { kind: kind.clone(), count: 0, first_stage_id: stage_id, first_message };
+                TaskError { kind: kind.clone(), count: 0, first_stage_id: stage, first_message };
             self.task_errors.entry(kind).or_insert(first).count += 1;
+        }
+    }
+
+    fn add_to_stage(&mut self, key: StageKey, task: &Ended) {
+        let Some(live) = self.live_stages.get_mut(&key) else { return };
+        let stage = &mut live.stage;
+        stage.num_active_tasks -= i64::from(!task.is_repeat);
+        stage.num_complete_tasks += task.completed;
+        stage.num_failed_tasks += task.failed;
+        stage.num_killed_tasks += task.killed;
+        if task.was_live {
+            stage.metrics.include(&task.metrics);
+        }
+        if task.was_live && task.completed == 1 {
+            live.durations.push(task.duration);
+            live.read_bytes.push(task.metrics.read_bytes());
+        }
+        for id in &live.jobs {
+            let Some(job) = self.jobs.get_mut(id) else { continue };
+            job.num_completed_tasks += task.completed;
+            job.num_failed_tasks += task.failed;
+            job.num_killed_tasks += task.killed;
+        }
+        self.retire_if_over(key);
+    }
+
+    fn remove_executor(&mut self, removed: ExecutorRemoved) {
+        self.saw(Some(removed.time));
+        if let Some(executor) = self.active_executor(&removed.id) {
+            executor.is_active = false;
+            executor.remove_time_epoch = Some(removed.time);
+            executor.remove_reason = Some(removed.reason.0);
         }
     }
 
@@ -289,6 +299,21 @@ impl Sums {
     fn raise(&mut self, executor: &str, peaks: &Peaks) {
         if let Some(executor) = self.executors.get_mut(executor) {
             executor.peak_memory_metrics.raise(peaks);
+        }
+    }
+}
+
+impl Ended {
+    fn add_to(&self, executor: &mut Executor) {
+        let add = |sum: &mut i64, amount: i64| *sum = sum.saturating_add(amount);
+        executor.completed_tasks += self.completed;
+        executor.failed_tasks += self.failed;
+        add(&mut executor.task_time, self.duration);
+        if !self.is_repeat {
+            add(&mut executor.total_gc_time, self.metrics.jvm_gc_time);
+            add(&mut executor.total_input_bytes, self.metrics.input_bytes);
+            add(&mut executor.total_shuffle_read, self.metrics.shuffle_read_bytes);
+            add(&mut executor.total_shuffle_write, self.metrics.shuffle_write_bytes);
         }
     }
 }
