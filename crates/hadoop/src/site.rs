@@ -3,6 +3,8 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +16,8 @@ const MAX_SUBSTITUTIONS: usize = 20;
 const MAX_FILES: usize = 256;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_NESTING: usize = 32;
+/// Far beyond `MAX_NESTING`, since it is checked on a rough count.
+const MAX_OPEN_TAGS: usize = 200;
 const RPC_TIMEOUT: &str = "ipc.client.rpc-timeout.ms";
 
 #[derive(Clone, Default)]
@@ -226,10 +230,7 @@ impl Site {
 
     fn visit(&mut self, node: Node, path: &Path, source: &Arc<str>, depth: usize) -> Result<()> {
         if depth > MAX_NESTING {
-            return Err(invalid(
-                path,
-                format!("includes or elements nest more than {MAX_NESTING} deep"),
-            ));
+            return Err(too_deep(path));
         }
         let children = match node.tag_name().name() {
             "property" => {
@@ -304,22 +305,38 @@ fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("cannot read {}: {cause}", path.display()))
 }
 
-/// Goes by the bytes rather than the declaration, which editors leave as it was.
 fn read_xml(path: &Path) -> Result<String> {
-    if path.metadata().is_ok_and(|it| it.len() > MAX_FILE_BYTES) {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| invalid(path, cause))? as u64 > MAX_FILE_BYTES {
         return Err(invalid(path, format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
-    let bytes = std::fs::read(path).map_err(|cause| invalid(path, cause))?;
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    let text = jvm::decode_xml(&bytes);
+    if most_open_tags(&text) > MAX_OPEN_TAGS {
+        return Err(too_deep(path));
+    }
+    Ok(text.trim_start().to_owned())
+}
+
+/// The parser calls itself for each level, and has no limit of its own.
+fn most_open_tags(xml: &str) -> usize {
+    let mut open = 0usize;
+    let after_tag = |rest: &str| {
+        let tag = rest.split('>').next().unwrap_or_default();
+        if tag.starts_with('/') {
+            open = open.saturating_sub(1);
+        } else if !tag.starts_with(['!', '?']) && !tag.ends_with('/') {
+            open += 1;
+        }
+        open
     };
-    let text = match (&bytes[..], str::from_utf8(&bytes)) {
-        ([0xff, 0xfe, ..], _) => utf16(u16::from_le_bytes),
-        ([0xfe, 0xff, ..], _) => utf16(u16::from_be_bytes),
-        (_, Ok(text)) => text.to_owned(),
-        (latin1, Err(_)) => latin1.iter().copied().map(char::from).collect(),
-    };
-    Ok(text.trim_start_matches('\u{feff}').trim_start().to_owned())
+    // Notes in comments often hold a `<placeholder>`.
+    let markup = xml.split("-->").flat_map(|piece| piece.split("<!--").next());
+    markup.flat_map(|piece| piece.split('<').skip(1)).map(after_tag).max().unwrap_or(0)
+}
+
+fn too_deep(path: &Path) -> Error {
+    invalid(path, format!("includes or elements nest more than {MAX_NESTING} deep"))
 }
 
 /// Where the name of the first `${name}` without another inside it stands.
@@ -422,6 +439,8 @@ pub(crate) mod tests {
             ("<configuration><include href='core-site.xml'/></configuration>", "nest more than"),
             ("<configuration><include href='gone.xml'/></configuration>", "includes gone.xml"),
             ("<configuration>\n<property></configuration>", "at 2:"),
+            (&"<a>".repeat(1_000_000), "nest more than"),
+            ("<!DOCTYPE a [<!ENTITY b SYSTEM '/dev/zero'>]><a>&b;</a>", "larger than 16 MiB"),
         ] {
             let error = load(&[("core-site.xml", xml.as_bytes())]).err().unwrap().to_string();
             assert!(error.contains("core-site.xml") && error.contains(cause), "{error}");

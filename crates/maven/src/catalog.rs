@@ -186,7 +186,10 @@ impl<'scope, 'env> Catalog<'scope, 'env> {
 
     fn read(&mut self, repository: usize, id: &Coordinate, found: &Found) -> Lookup<Entry> {
         let (descriptor, legacy) = match found.xml.name.as_str() {
-            "ivy-module" => (ivy_file::read(&found.xml, &id.module.group), Legacy::default()),
+            "ivy-module" => {
+                let read = ivy_file::read(&found.xml, &id.module.group);
+                (read.map_err(|error| needed_by(id, error.into()))?, Legacy::default())
+            }
             _ => {
                 self.reading.push(id.clone());
                 let read =

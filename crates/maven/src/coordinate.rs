@@ -106,7 +106,9 @@ impl Package {
         let mut entries: Vec<String> = Vec::new();
         for piece in list.split(',').filter(|piece| !piece.trim().is_empty()) {
             match entries.last_mut() {
-                Some(open) if open.matches(['[', ']', '(', ')']).count() == 1 => {
+                Some(open)
+                    if !open.contains(',') && open.matches(['[', ']', '(', ')']).count() == 1 =>
+                {
                     *open = format!("{open},{piece}");
                 }
                 _ => entries.push(piece.to_owned()),
@@ -182,6 +184,8 @@ mod tests {
         assert_eq!(shown, ["a:b:1", "a:b:2", "a:b:[1,2)", "a:b:(,3]", "a:b:1:x", "a:b:1:y"]);
         assert_eq!(Package::parse_list("a:b:[1,2):x").unwrap()[0].to_string(), "a:b:[1,2):x");
         assert!(Package::parse_list("a:b:[1,2),typo").unwrap_err().message.ends_with("\"typo\""));
+        let unclosed = Package::parse_list(&format!("a:b:[1{}", ",typo".repeat(100_000)));
+        assert!(unclosed.unwrap_err().message.ends_with("\"typo\""));
     }
 
     #[test]

@@ -2,87 +2,123 @@
 
 use std::rc::Rc;
 
+use crate::Error;
+use crate::budget::Budget;
 use crate::coordinate::{Exclusion, Module};
 use crate::descriptor::{Artifact, Conf, Configuration, Dependency, Descriptor};
 use crate::xml::Element;
 
-pub(crate) fn read(file: &Element, group: &str) -> Descriptor {
+pub(crate) fn read(file: &Element, group: &str) -> Result<Descriptor, Error> {
     let mut configurations: Vec<_> = file.all("configurations/conf").map(configuration).collect();
     if configurations.is_empty() {
         configurations.push(Configuration::new("default", &[]));
     }
-    let all: Vec<_> = configurations.iter().map(|conf| conf.name.clone()).collect();
-    let artifacts = match file.child("publications") {
-        Some(publications) => artifacts(publications, &all),
-        None => all.iter().map(|conf| (conf.clone(), Artifact::jar(None))).collect(),
-    };
     let none = Element::default();
     let section = file.child("dependencies").unwrap_or(&none);
-    let dependency = |element| Rc::new(dependency(element, section, group, &all));
+    let reader = Reader {
+        group,
+        confs: configurations.iter().map(|conf| &*conf.name).collect(),
+        default_mapping: section.attribute("defaultconf").unwrap_or("*->*"),
+        exclusions: section.all("exclude").collect(),
+        budget: Budget::default(),
+    };
+    let artifacts = match file.child("publications") {
+        Some(publications) => reader.artifacts(publications)?,
+        None => reader.names("*").map(|conf| (owned(conf), Artifact::jar(None))).collect(),
+    };
+    let dependencies = section.all("dependency").map(|it| reader.dependency(it).map(Rc::new));
+    let dependencies = dependencies.collect::<Result<_, _>>()?;
     let managed = |rule: &Element| {
         let module = Module::new(rule.attribute("org")?, rule.attribute("module")?);
         Some((module, rule.attribute("rev")?.into()))
     };
-    Descriptor {
-        configurations,
-        artifacts,
-        dependencies: section.all("dependency").map(dependency).collect(),
-        managed: section.all("override").filter_map(managed).collect(),
-    }
+    let managed = section.all("override").filter_map(managed).collect();
+    Ok(Descriptor { configurations, artifacts, dependencies, managed })
 }
 
 fn configuration(element: &Element) -> Configuration {
-    let name = element.attribute("name").unwrap_or_default().to_owned().into();
-    Configuration { name, extends: names(element.attribute("extends").unwrap_or_default(), &[]) }
-}
-
-/// A list of configurations, in which `*` stands for `all`.
-fn names(list: &str, all: &[Conf]) -> Vec<Conf> {
-    let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
-    names
-        .flat_map(|name| if name == "*" { all.to_vec() } else { vec![name.to_owned().into()] })
-        .collect()
-}
-
-fn artifacts(holder: &Element, all: &[Conf]) -> Vec<(Conf, Artifact)> {
-    let read = |element: &Element| {
-        let kind = element.attribute("type").unwrap_or("jar");
-        let classifier = element.attributes.iter().find(|(key, _)| key.ends_with("classifier"));
-        let artifact = Artifact {
-            kind: kind.into(),
-            is_jar: element.attribute("ext").unwrap_or(kind) == "jar",
-            ..Artifact::jar(classifier.map(|(_, value)| value.clone()))
-        };
-        let confs = names(element.attribute("conf").unwrap_or("*"), all);
-        confs.into_iter().map(move |conf| (conf, artifact.clone()))
-    };
-    holder.all("artifact").flat_map(read).collect()
-}
-
-fn dependency(element: &Element, section: &Element, group: &str, all: &[Conf]) -> Dependency {
-    let part = |name| element.attribute(name).unwrap_or_default();
-    let id = Module::new(element.attribute("org").unwrap_or(group), part("name")).at(part("rev"));
-    let confs = element.attribute("conf").or(section.attribute("defaultconf")).unwrap_or("*->*");
-    Dependency {
-        transitive: part("transitive") != "false",
-        mapping: mapping(confs, all),
-        artifacts: artifacts(element, all),
-        exclusions: element.all("exclude").chain(section.all("exclude")).map(exclusion).collect(),
-        ..Dependency::new(id, part("force") == "true")
+    let extends = list(element.attribute("extends").unwrap_or_default());
+    Configuration {
+        name: owned(element.attribute("name").unwrap_or_default()),
+        extends: extends.filter(|&name| name != "*").map(owned).collect(),
     }
 }
 
-/// Reads `compile->default(compile);a,b->@`.
-fn mapping(text: &str, all: &[Conf]) -> Vec<(Conf, Conf)> {
-    let mut pairs = Vec::new();
-    for rule in text.split(';') {
-        let (from, to) = rule.split_once("->").unwrap_or((rule, "@"));
-        for own in names(from, all) {
-            let theirs = to.split(',').map(|conf| conf.trim().replace(['@', '#'], &own));
-            pairs.extend(theirs.map(|conf| (own.clone(), conf.into())));
+fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|name| !name.is_empty())
+}
+
+fn owned(name: &str) -> Conf {
+    name.to_owned().into()
+}
+
+/// What holds for the whole file.
+struct Reader<'a> {
+    group: &'a str,
+    confs: Vec<&'a str>,
+    default_mapping: &'a str,
+    exclusions: Vec<&'a Element>,
+    budget: Budget,
+}
+
+impl Reader<'_> {
+    /// A list of configurations, in which `*` stands for all.
+    fn names<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        list(text).flat_map(|name| if name == "*" { self.confs.clone() } else { vec![name] })
+    }
+
+    fn artifacts(&self, holder: &Element) -> Result<Vec<(Conf, Artifact)>, Error> {
+        let mut artifacts = Vec::new();
+        for element in holder.all("artifact") {
+            let kind = element.attribute("type").unwrap_or("jar");
+            let classifier = element.attributes.iter().find(|(key, _)| key.ends_with("classifier"));
+            let artifact = Artifact {
+                kind: kind.into(),
+                is_jar: element.attribute("ext").unwrap_or(kind) == "jar",
+                ..Artifact::jar(classifier.map(|(_, value)| value.clone()))
+            };
+            for conf in self.names(element.attribute("conf").unwrap_or("*")) {
+                self.budget.spend(conf.len() + attribute_bytes(element))?;
+                artifacts.push((owned(conf), artifact.clone()));
+            }
         }
+        Ok(artifacts)
     }
-    pairs
+
+    fn dependency(&self, element: &Element) -> Result<Dependency, Error> {
+        let part = |name| element.attribute(name).unwrap_or_default();
+        let group = element.attribute("org").unwrap_or(self.group);
+        let rules = element.all("exclude").chain(self.exclusions.iter().copied());
+        let counted = |rule| self.budget.spend(attribute_bytes(rule)).map(|()| exclusion(rule));
+        Ok(Dependency {
+            id: Module::new(group, part("name")).at(part("rev")),
+            forced: part("force") == "true",
+            transitive: part("transitive") != "false",
+            mapping: self.mapping(element.attribute("conf").unwrap_or(self.default_mapping))?,
+            artifacts: self.artifacts(element)?,
+            exclusions: rules.map(counted).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Reads `compile->default(compile);a,b->@`.
+    fn mapping(&self, text: &str) -> Result<Vec<(Conf, Conf)>, Error> {
+        let mut pairs = Vec::new();
+        for rule in text.split(';') {
+            let (from, to) = rule.split_once("->").unwrap_or((rule, "@"));
+            for own in self.names(from) {
+                for theirs in to.split(',').map(str::trim) {
+                    let copies = 1 + theirs.matches(['@', '#']).count();
+                    self.budget.spend(copies * own.len() + theirs.len())?;
+                    pairs.push((owned(own), theirs.replace(['@', '#'], own).into()));
+                }
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+fn attribute_bytes(element: &Element) -> usize {
+    element.attributes.iter().map(|(_, value)| value.len()).sum()
 }
 
 fn exclusion(rule: &Element) -> Exclusion {

@@ -3,6 +3,7 @@
 //! One thread decides and never waits. Whenever it lacks a file it orders it, goes on without it
 //! to find what else is missing, and starts over when something has arrived.
 
+mod budget;
 mod catalog;
 mod coordinate;
 mod descriptor;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use crate::Error;
+use crate::budget::Budget;
 use crate::coordinate::{Coordinate, Exclusion, Module};
 use crate::descriptor::{Artifact, Conf, Configuration, Dependency, Descriptor};
 use crate::error::{Lookup, Miss};
@@ -50,7 +51,7 @@ struct Declaration {
     classifier: String,
     optional: bool,
     /// Ivy neither trims nor expands these.
-    exclusions: Vec<(String, String)>,
+    exclusions: Rc<[(String, String)]>,
 }
 
 /// Finds a parent or an import, which the first argument names for messages.
@@ -106,12 +107,14 @@ struct Builder<'a> {
     own_names: HashMap<String, String>,
     dependencies: Vec<Dependency>,
     positions: HashMap<Coordinate, usize>,
+    budget: Budget,
 }
 
 impl<'a> Builder<'a> {
     fn new(project: &'a Element, activation: &'a Activation<'a>) -> Self {
-        let (legacy, own_names, dependencies, positions) = Default::default();
-        let mut pom = Self { project, activation, legacy, own_names, dependencies, positions };
+        let (legacy, own_names, dependencies, positions, budget) = Default::default();
+        let mut pom =
+            Self { project, activation, legacy, own_names, dependencies, positions, budget };
         for part in ["groupId", "artifactId", "version"] {
             let value = project.value(&format!("parent/{part}")).or(project.value(part));
             for prefix in ["parent.", "project.parent."] {
@@ -159,6 +162,7 @@ impl<'a> Builder<'a> {
             let system = (!name.starts_with("env.")).then(|| self.activation.setting(name));
             system.flatten().or_else(|| own().map(String::as_str))
         })?;
+        self.budget.spend(expanded.len())?;
         Ok(expanded.trim().to_owned())
     }
 
@@ -243,6 +247,10 @@ impl<'a> Builder<'a> {
         let scope = SCOPES.iter().find(|&known| known == scope).unwrap_or(&"compile");
         let scope = if declared.optional { "optional" } else { scope };
         let exclusions = &or_managed(!declared.exclusions.is_empty()).exclusions;
+        self.budget.spend(id.version.len())?;
+        exclusions
+            .iter()
+            .try_for_each(|(group, name)| self.budget.spend(group.len() + name.len()))?;
 
         // Declarations of the same version merge into one dependency.
         let repeated = self.positions.contains_key(&id);
@@ -254,7 +262,9 @@ impl<'a> Builder<'a> {
         }
         let dependency = &mut self.dependencies[position];
         add_artifact(dependency, &declared, scope, repeated);
-        dependency.mapping.extend(mapping(scope));
+        let mut pairs = mapping(scope);
+        pairs.retain(|pair| !dependency.mapping.contains(pair));
+        dependency.mapping.extend(pairs);
         if dependency.mapping.iter().any(|(conf, _)| conf == "runtime") {
             let partial = exclusions.iter().filter(|(group, name)| group != "*" || name != "*");
             dependency

@@ -30,8 +30,7 @@ impl Element {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::invalid(format!("larger than the limit of {MAX_BYTES} bytes")));
         }
-        // This follows a byte-order mark, as of a file saved in UTF-16.
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)
+        Self::parse(&jvm::decode_xml(&bytes))
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {
@@ -137,11 +136,13 @@ mod tests {
     }
 
     #[test]
-    fn a_file_in_utf_16_reads_the_same() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, Vec::from_iter(SAMPLE.encode_utf16().flat_map(u16::to_le_bytes)))
-            .unwrap();
-        assert_eq!(Element::read(file.path()).unwrap().value("a/b"), Some("x&A<"));
+    fn files_are_read_however_they_were_saved() {
+        let utf16 = "\u{feff}<p><a>é</a></p>".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [utf16, b"<p><a>\xe9</a></p>".to_vec()] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(Element::read(file.path()).unwrap().value("a"), Some("é"));
+        }
     }
 
     #[test]

@@ -155,15 +155,15 @@ impl Profile {
         {
             let usual = access.variable("HOME").map(|home| format!("{home}/.aws/{file}"));
             let path = access.variable(variable).map(str::to_owned).or(usual);
-            profile
-                .add(&path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default());
+            let bytes = path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+            profile.add(&encoding_rs::UTF_8.decode(&bytes).0);
         }
         profile
     }
 
     fn add(&mut self, file: &str) {
         let mut is_ours = false;
-        for line in file.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        for line in file.lines().map(str::trim) {
             if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']'))
             {
                 is_ours = section.trim().trim_start_matches("profile ").trim() == self.name;
@@ -201,5 +201,23 @@ impl Profile {
         let output =
             output.map_err(|cause| Fault::Invalid(format!("{origin}, {}: {cause}", words[0])))?;
         keys_in_json(&output.stdout, &origin)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profile_is_read_however_it_was_saved() {
+        let text = "\u{feff}[default]\r\nRegion = north \r\n";
+        let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.into(), utf16, [b"# caf\xe9\n", &text.as_bytes()[3..]].concat()] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            let environment = [("AWS_CONFIG_FILE".into(), file.path().display().to_string())];
+            let access = Access { settings: [].into(), environment: environment.into() };
+            assert_eq!(Profile::read(&access).get("region"), Some("north"));
+        }
     }
 }

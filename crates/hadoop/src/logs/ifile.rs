@@ -1,6 +1,7 @@
 //! The indexed format (`LogAggregationIndexedFileController`): each log compressed by itself, then
 //! a Java object that says where they are.
 
+use std::cell::Cell;
 use std::io::Read;
 
 use jvm::serial::{Graph, Item};
@@ -18,31 +19,47 @@ pub(super) fn read(source: &Source, siblings: &[Status], sink: &mut dyn LogSink)
     let index = source.bytes(end.checked_sub(length).ok_or_else(|| source.damaged())?, length)?;
     let graph = Graph::read(&index).map_err(|_| source.damaged())?;
     let compression = graph.root().field("compressName").and_then(Item::text).unwrap_or("none");
-    for upload in graph.root().field("logMetas").into_iter().flat_map(Item::items) {
-        let by_container = upload.field("logMetas").into_iter().flat_map(Item::items);
-        let mut logs = by_container
-            .flat_map(Item::items)
-            .map(log)
-            .collect::<Option<Vec<_>>>()
-            .ok_or_else(|| source.damaged())?;
-        logs.retain(|(file, ..)| sink.wants(&file.container));
-        logs.sort_by_key(|(file, ..)| (file.container.clone(), file.name.clone()));
-        for (file, offset, stored) in logs {
-            sink.take(&file, &mut source.block(offset, stored, compression)?.take(file.length))?;
+    // A damaged index may refer to one list over and over. A sound one spends bytes on each entry.
+    let left = Cell::new(index.len());
+    let counted = |item| {
+        let spend = |_: &Item| left.replace(left.get().saturating_sub(1)) > 0;
+        Item::items(item).take_while(spend)
+    };
+    for upload in graph.root().field("logMetas").into_iter().flat_map(counted) {
+        let by_container = upload.field("logMetas").into_iter().flat_map(counted);
+        let logs: Option<Vec<_>> = by_container.flat_map(counted).map(Entry::read).collect();
+        let mut logs = logs.filter(|_| left.get() > 0).ok_or_else(|| source.damaged())?;
+        logs.retain(|log| sink.wants(log.container));
+        logs.sort_by_key(|log| (log.container, log.name));
+        for Entry { container, name, length, offset, stored } in logs {
+            let file = LogFile { container: container.into(), name: name.into(), length };
+            sink.take(&file, &mut source.block(offset, stored, compression)?.take(length))?;
         }
     }
     Ok(())
 }
 
-fn log(item: Item) -> Option<(LogFile, u64, u64)> {
-    let text = |name| Some(item.field(name)?.text()?.to_owned());
-    let number = |name| u64::try_from(item.field(name)?.number()?).ok();
-    let file = LogFile {
-        container: text("containerId")?,
-        name: text("fileName")?,
-        length: number("fileSize")?,
-    };
-    Some((file, number("startIndex")?, number("fileCompressedSize")?))
+/// One log in the index.
+struct Entry<'a> {
+    container: &'a str,
+    name: &'a str,
+    length: u64,
+    offset: u64,
+    stored: u64,
+}
+
+impl<'a> Entry<'a> {
+    fn read(item: Item<'a>) -> Option<Self> {
+        let text = |name| item.field(name)?.text();
+        let number = |name| u64::try_from(item.field(name)?.number()?).ok();
+        Some(Self {
+            container: text("containerId")?,
+            name: text("fileName")?,
+            length: number("fileSize")?,
+            offset: number("startIndex")?,
+            stored: number("fileCompressedSize")?,
+        })
+    }
 }
 
 /// While a node appends to a file, a `-checksum` file beside it says where the finished part ends.
@@ -65,4 +82,54 @@ fn complete_length(source: &Source, siblings: &[Status]) -> Result<u64> {
         }
     }
     Ok(source.status.length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::site::tests::site;
+    use crate::{Files, Location, Login};
+
+    struct Nobody;
+
+    impl LogSink for Nobody {
+        fn wants(&mut self, _: &str) -> bool {
+            false
+        }
+
+        fn take(&mut self, _: &LogFile, _: &mut dyn Read) -> std::io::Result<()> {
+            unreachable!("no log is wanted")
+        }
+    }
+
+    /// One object that is a log, and a list that holds itself 5,000 times.
+    fn endless_index() -> Vec<u8> {
+        let field = |kind, name: &str| [&[kind, 0, name.len() as u8], name.as_bytes()].concat();
+        let numbers = ["fileSize", "startIndex", "fileCompressedSize"].map(|it| field(b'B', it));
+        let objects = ["containerId", "fileName", "logMetas"].map(|it| field(b'L', it));
+        let itself = b"\x71\0\x7e\0\x01";
+        let parts: [&[u8]; 6] = [
+            b"\xac\xed\0\x05\x73\x72\0\0\0\0\0\0\0\0\0\0\x03\0\x06",
+            &numbers.concat(),
+            &objects.join(&0x70),
+            b"\x70\x78\x70\0\0\0\x74\0\0\x74\0\0",
+            &itself.repeat(5001),
+            b"\x78",
+        ];
+        parts.concat()
+    }
+
+    #[test]
+    fn an_index_that_refers_to_itself_is_damage() {
+        let (file, index) = (tempfile::NamedTempFile::new().unwrap(), endless_index());
+        assert!(Entry::read(Graph::read(&index).unwrap().root()).is_some());
+        let length = (index.len() as u32).to_be_bytes();
+        std::fs::write(&file, [&index[..], &length, &[0; 32]].concat()).unwrap();
+        let files = &Files::new(site(&[]), Login::new(&site(&[]), "me", None, None).unwrap());
+        let runtime = &tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let location = Location::local(file.path().to_str().unwrap());
+        let status = &runtime.block_on(files.status(&location)).unwrap();
+        let error = read(&Source { files, runtime, status }, &[], &mut Nobody).unwrap_err();
+        assert!(error.to_string().contains("is damaged"), "{error}");
+    }
 }

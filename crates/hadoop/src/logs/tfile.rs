@@ -2,6 +2,7 @@
 //! record for each container, with the list of blocks at the end.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::rc::Rc;
 
 use super::{LogFile, LogSink, Source, read_array, read_text};
 use crate::{Error, Result};
@@ -9,9 +10,11 @@ use crate::{Error, Result};
 pub(super) const MAGIC: &[u8] = b"\xd1\x11\xd3\x68\x91\xb5\xd7\xb6\x39\xdf\x41\x40\x92\xba\xe1\x50";
 /// The offset of the list of indexes, a version and the magic number.
 const TAIL: u64 = 8 + 4 + 16;
+/// Blocks have 256 KiB or more, so this is over 250 GiB of logs.
+const MAX_BLOCKS: u64 = 1 << 20;
 
 struct Block {
-    compression: String,
+    compression: Rc<str>,
     offset: u64,
     stored: u64,
     raw: u64,
@@ -46,13 +49,10 @@ fn blocks(source: &Source) -> Result<Vec<(Block, u64)>> {
     let indexes = &mut &indexes[..];
     let (mut blocks, mut counts) = (Vec::new(), Vec::new());
     for _ in 0..size(indexes)? {
-        let (name, compression) = (text(indexes)?, text(indexes)?);
+        let (name, compression) = (text(indexes)?, text(indexes)?.into());
         let place = block(indexes, &compression)?;
         if name == "data:BCFile.index" {
-            let index = &mut open(source, &place)?.take(super::MAX_INDEX);
-            let compression = text(index)?;
-            blocks =
-                (0..size(index)?).map(|_| block(index, &compression)).collect::<io::Result<_>>()?;
+            blocks = places(BufReader::new(open(source, &place)?.take(super::MAX_INDEX)))?;
         } else if name == "data:TFile.index" {
             counts = record_counts(BufReader::new(open(source, &place)?.take(super::MAX_INDEX)))?;
         }
@@ -61,6 +61,14 @@ fn blocks(source: &Source) -> Result<Vec<(Block, u64)>> {
         return Err(source.damaged());
     }
     Ok(blocks.into_iter().zip(counts).collect())
+}
+
+fn places(mut index: impl Read) -> io::Result<Vec<Block>> {
+    let (compression, count) = (text(&mut index)?.into(), size(&mut index)?);
+    if count > MAX_BLOCKS {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    (0..count).map(|_| block(&mut index, &compression)).collect()
 }
 
 /// After the file's first key come, for each block, its last key and the number of its records.
@@ -75,9 +83,9 @@ fn record_counts(mut index: impl BufRead) -> io::Result<Vec<u64>> {
     Ok(counts)
 }
 
-fn block(from: &mut impl Read, compression: &str) -> io::Result<Block> {
+fn block(from: &mut impl Read, compression: &Rc<str>) -> io::Result<Block> {
     Ok(Block {
-        compression: compression.to_owned(),
+        compression: compression.clone(),
         offset: size(from)?,
         stored: size(from)?,
         raw: size(from)?,
@@ -154,4 +162,16 @@ fn text(from: &mut impl Read) -> io::Result<String> {
 fn java_text(from: &mut impl Read) -> io::Result<String> {
     let length = u16::from_be_bytes(read_array(from)?);
     read_text(from, length.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_of_too_many_blocks_is_damage() {
+        // No codec's name, 2^30 blocks, and zeros without end, as a compressed index can give.
+        let index = [0, 0x83, 0x40, 0, 0, 0].chain(io::repeat(0));
+        assert_eq!(places(index).err().unwrap().kind(), ErrorKind::InvalidData);
+    }
 }

@@ -1,5 +1,6 @@
 //! Mirrors and logins from Maven's `settings.xml`.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use fetch::{Link, Login};
@@ -34,11 +35,15 @@ impl Settings {
         };
         let mirrors = file.all("mirrors/mirror").filter(|m| m.value("blocked") != Some("true"));
         let declared = file.all("profiles/profile").flat_map(|p| p.all("repositories/repository"));
+        let mut servers = HashMap::new();
+        for server in file.all("servers/server") {
+            servers.entry(server.value("id")).or_insert(server);
+        }
         let mut settings = Self::default();
         for element in mirrors.chain(declared) {
             // Maven's extensions read kinds of URL that neither stock nor ferro does.
             let Ok(repository) = Repository::maven(&value(element, "url")?) else { continue };
-            let server = file.all("servers/server").find(|s| s.value("id") == element.value("id"));
+            let server = servers.get(&element.value("id"));
             if let (Root::Remote(link), Some(server)) = (&repository.root, server) {
                 let login = Login {
                     user: value(server, "username")?,

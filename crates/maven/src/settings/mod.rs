@@ -53,18 +53,7 @@ impl Settings<'_> {
             None => ivy::Settings { resolvers: self.default_resolvers()?, ..Default::default() },
         };
         let mut resolvers = ivy.resolvers;
-        for (number, url) in (1..).zip(self.extra) {
-            match Repository::maven(url) {
-                Ok(repository) => resolvers.push((format!("repo-{number}"), repository)),
-                // Stock gets by as long as the other repositories have everything.
-                Err(error) if error.kind == ErrorKind::Invalid => {
-                    chain
-                        .warnings
-                        .push(format!("ignoring entry {number} of --repositories: {error}"));
-                }
-                Err(error) => return Err(error),
-            }
-        }
+        resolvers.extend(self.extra_resolvers(&mut chain.warnings)?);
         let netrc = netrc::read(self.home, self.platform);
         for (name, repository) in resolvers {
             // The mirrored repository stays behind its mirror, so what stock finds is found.
@@ -85,6 +74,24 @@ impl Settings<'_> {
             format!("{}: the password of {id:?} is encrypted, so it is not read", path.display())
         });
         Ok(Chain { first_match: ivy.first_match, unused_logins: unused_logins.collect(), ..chain })
+    }
+
+    fn extra_resolvers(
+        &self,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<(String, Repository)>, Error> {
+        let mut resolvers = Vec::new();
+        for (number, url) in (1..).zip(self.extra) {
+            match Repository::maven(url) {
+                Ok(repository) => resolvers.push((format!("repo-{number}"), repository)),
+                // Stock gets by as long as the other repositories have everything.
+                Err(error) if error.kind == ErrorKind::Invalid => {
+                    warnings.push(format!("ignoring entry {number} of --repositories: {error}"));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(resolvers)
     }
 
     fn default_resolvers(&self) -> Result<Vec<(String, Repository)>, Error> {
