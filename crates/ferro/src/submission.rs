@@ -34,8 +34,12 @@ impl Submission {
         let sources = files::sources(&arguments, Some(&site.conf_dir()))?;
         let layered = sources.layer(&arguments);
         toolchain::check_pin(&site.spark, layered.setting(toolchain::PIN_KEY))?;
-        let job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)
+        let mut job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)
             .map_err(|problem| checks::stray_word(&arguments, &LocalDisk).unwrap_or(problem))?;
+        // In client mode the driver's own JVM has them.
+        if job.deploy_mode == DeployMode::Cluster {
+            job.inherit(dependencies::jvm_settings::system_properties(&site, &job)?, &LocalDisk);
+        }
         let findings = crate::checks::given(&site, &job, &arguments, &sources, &layered);
         let mut submission = Self { site, arguments, sources, job, findings: Vec::new() };
         submission.add_findings(findings);

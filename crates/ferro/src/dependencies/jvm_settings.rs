@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 
 use fetch::{Http, Link, Login, Proxy};
-use spark::{DeployMode, Origin, Problem, Result, Setting, launch, option_string};
+use spark::{DeployMode, Job, Origin, Problem, Result, Setting, launch, option_string};
 
+use crate::local;
+use crate::site::Site;
 use crate::submission::Submission;
 use crate::toolchain::java;
 
@@ -13,28 +15,34 @@ use crate::toolchain::java;
 const JAVA_ONLY: [&str; 3] =
     ["javax.net.ssl.trustStore", "javax.net.ssl.keyStore", "socksProxyHost"];
 
+/// The `-D` options, in the order in which the JVM reads them.
+pub fn system_properties(site: &Site, job: &Job) -> Result<Vec<Setting>> {
+    let variable = |name| site.env.setting(name, name);
+    let first = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"].into_iter().flat_map(variable);
+    let mut options = Vec::new();
+    for setting in first.chain(local::java_opts(site)?).chain(variable("SPARK_SUBMIT_OPTS")) {
+        options.push((option_string::split(&setting)?, setting.origin));
+    }
+    if job.deploy_mode == DeployMode::Client {
+        options.push((launch::driver_options(job)?, Origin::Derived("the driver's options")));
+    }
+    if let Some(last) = variable("_JAVA_OPTIONS") {
+        options.push((option_string::split(&last)?, last.origin));
+    }
+    let properties = options.iter().flat_map(|(words, origin)| {
+        let pairs = words.iter().filter_map(|word| word.strip_prefix("-D"));
+        let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        pairs.map(|(key, value)| Setting::new(key, value, origin.clone()))
+    });
+    Ok(properties.collect())
+}
+
 pub struct Properties(pub BTreeMap<String, String>);
 
 impl Properties {
-    /// The `-D` options, in the order in which the JVM reads them.
-    pub fn given(Submission { site, job, .. }: &Submission) -> Result<Self> {
-        let variable = |name| site.env.setting(name, name);
-        let file = std::fs::read_to_string(format!("{}/java-opts", site.conf_dir())).ok();
-        let file = file.map(|text| Setting::new("java-opts", text, Origin::Default));
-        let first = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"].map(variable).into_iter();
-        let mut words = Vec::new();
-        for setting in first.chain([file, variable("SPARK_SUBMIT_OPTS")]).flatten() {
-            words.extend(option_string::split(&setting)?);
-        }
-        if job.deploy_mode == DeployMode::Client {
-            words.extend(launch::driver_options(job)?);
-        }
-        if let Some(last) = variable("_JAVA_OPTIONS") {
-            words.extend(option_string::split(&last)?);
-        }
-        let pairs = words.iter().filter_map(|word| word.strip_prefix("-D"));
-        let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        Ok(Self(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()))
+    pub fn given(submission: &Submission) -> Result<Self> {
+        let all = system_properties(&submission.site, &submission.job)?;
+        Ok(Self(all.into_iter().map(|setting| (setting.key, setting.value)).collect()))
     }
 
     /// Adds what a JVM sets by itself, as far as POMs ask about it.

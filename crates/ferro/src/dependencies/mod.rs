@@ -1,7 +1,7 @@
 //! The step before every plan: `--packages` become jars, and remote files become local ones where
 //! this machine needs them.
 
-mod jvm_settings;
+pub mod jvm_settings;
 mod packages;
 pub mod remote;
 pub mod stores;

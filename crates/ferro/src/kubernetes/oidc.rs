@@ -103,7 +103,7 @@ fn replace<'a>(
     folder: &Path,
     changes: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> Result<()> {
-    let mut text = fs::read_to_string(path)?;
+    let mut text = jvm::decode(&fs::read(path)?).0.into_owned();
     for (old, new) in changes.filter(|(old, _)| !old.is_empty()) {
         text = text.replace(old, new);
     }

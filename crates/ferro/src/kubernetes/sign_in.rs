@@ -12,6 +12,7 @@ use kube::client::ConfigExt;
 use kube::config::{
     AuthInfo, Cluster, Config, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
+use spark::checks::slip_in_yaml;
 use spark::{Conf, Env, Problem, Redactor};
 use tower::{BoxError, ServiceBuilder};
 use url::{Host, Url};
@@ -206,9 +207,9 @@ impl Login {
             config.proxy_url = None;
         }
         if let Some(path) = config.auth_info.token_file.take() {
-            let text = std::fs::read_to_string(&path)
-                .with_context(|| format!("cannot read the token in {path}"))?;
-            config.auth_info.token = Some(text.trim_start_matches('\u{feff}').trim().into());
+            let bytes =
+                std::fs::read(&path).with_context(|| format!("cannot read the token in {path}"))?;
+            config.auth_info.token = Some(jvm::decode(&bytes).0.trim().into());
         }
         if oidc::settings(&config.auth_info).is_some() {
             let (path, name) = &self.user_entry;
@@ -255,18 +256,22 @@ fn kubeconfig_paths(env: &Env) -> Vec<PathBuf> {
 }
 
 pub fn read_kubeconfig(path: &Path) -> Result<Kubeconfig> {
-    Kubeconfig::read_from(path).map_err(|error| {
-        let why = match error {
-            // The parser quotes the lines around a fault, and those may hold a token.
-            kube::config::KubeconfigError::Parse(error) => {
-                format!(
-                    "it is not valid at line {}",
-                    error.location().map_or(1, |place| place.line())
-                )
-            }
-            other => other.to_string(),
-        };
-        anyhow::anyhow!("cannot read the kubeconfig {}: {why}", path.display())
+    let unreadable =
+        |why: &str| anyhow::anyhow!("cannot read the kubeconfig {}: {why}", path.display());
+    let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
+    // The library panics on UTF-16 that ends in half a character.
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+    if is_garbled {
+        return Err(unreadable("it is not all UTF-8, or all UTF-16; save it as UTF-8"));
+    }
+    Kubeconfig::read_from(path).map_err(|error| match error {
+        // The parser quotes the lines around a fault, and those may hold a token.
+        kube::config::KubeconfigError::Parse(error) => {
+            let line = error.location().map_or(1, |place| place.line());
+            let slip = slip_in_yaml(&text).map(|slip| format!("; {slip}")).unwrap_or_default();
+            unreadable(&format!("it is not valid at line {line}{slip}"))
+        }
+        other => unreadable(&other.to_string()),
     })
 }
 

@@ -85,7 +85,7 @@ fn launcher(site: &Site) -> Result<Launcher<'_>> {
     Ok(Launcher { spark: &site.spark, module_options, java_opts: java_opts(site)? })
 }
 
-pub fn java_opts(site: &Site) -> Result<Vec<Setting>> {
+pub fn java_opts(site: &Site) -> spark::Result<Vec<Setting>> {
     let path = format!("{}/java-opts", site.conf_dir());
     let bytes = if Path::new(&path).is_file() { files::read(&path)? } else { Vec::new() };
     let origin = |line| Origin::File { path: path.as_str().into(), line };

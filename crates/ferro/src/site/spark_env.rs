@@ -26,8 +26,9 @@ pub fn restart_inside(env: &Env) -> Result<()> {
     let bytes = files::read(&script)?;
     let (text, has_mark) = jvm::decode(&bytes);
     // Bash would put each carriage return into a value, and try to run the mark.
-    let source = match has_mark || text.contains("\r\n") {
-        true => process::inherited_file(&text.replace("\r\n", "\n"))?,
+    let ending = if text.contains('\n') { "\r\n" } else { "\r" };
+    let source = match has_mark || text.contains(ending) {
+        true => process::inherited_file(&text.replace(ending, "\n"))?,
         false => script.clone(),
     };
     let before: Vec<_> = env.iter().map(fingerprint).collect();

@@ -11,6 +11,7 @@ mod kubernetes;
 mod packages;
 mod projects;
 mod python_projects;
+mod saved;
 mod serve;
 mod shells;
 mod standalone;

@@ -15,7 +15,7 @@ use crate::sources::Sources;
 use crate::{Conf, Disk, Env, Installation, Job, Origin, Problem, Redactor, Setting};
 use known::Known;
 
-pub use slips::{in_path as slip_in_path, stray_word};
+pub use slips::{in_path as slip_in_path, in_yaml as slip_in_yaml, stray_word};
 
 /// Lists the checks to leave out, by name.
 pub const SKIP_KEY: &str = "spark.ferro.checks.skip";

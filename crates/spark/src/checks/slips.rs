@@ -9,6 +9,7 @@ const DASHES: [char; 7] = ['\u{2010}', '\u{2011}', '\u{2012}', '–', '—', '�
 const CURLY_QUOTES: [char; 5] = ['“', '”', '‘', '’', '„'];
 const INVISIBLE: [char; 8] =
     ['\u{a0}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{202f}', '\u{2060}', '\u{3000}', '\u{feff}'];
+const UNREADABLE: char = char::REPLACEMENT_CHARACTER;
 
 /// What is wrong, and what to do.
 type Slip = (String, &'static str);
@@ -68,7 +69,13 @@ pub(super) fn in_arguments(Subject { arguments, disk, .. }: &Subject) -> Vec<Fin
 }
 
 pub(super) fn in_settings(subject @ Subject { layered, .. }: &Subject) -> Vec<Finding> {
-    let keys = layered.iter().filter_map(|Setting { key, origin, .. }| {
+    let (wide, narrow): (Vec<_>, Vec<_>) = layered.iter().partition(|at| at.key.contains('\0'));
+    // PowerShell's `>>` appends in UTF-16, whatever the file is in.
+    let wide = wide.first().map(|Setting { origin, .. }| {
+        Problem::new(format!("Spark cannot read {origin}, which is in UTF-16 without a mark"))
+            .hint(RESAVE)
+    });
+    let keys = narrow.into_iter().filter_map(|Setting { key, origin, .. }| {
         let (what, hint) = in_key(key)?;
         // Past the odd character, the key may hold the value.
         let start = key.find("spark.").map_or("", |at| &key[at..]);
@@ -85,7 +92,11 @@ pub(super) fn in_settings(subject @ Subject { layered, .. }: &Subject) -> Vec<Fi
         let problem = Problem::new(format!("the value of {} {what}", setting.key));
         Some(problem.evidence(subject.show(setting)).hint(hint))
     });
-    keys.chain(values).map(|problem| Finding::warning(CHECK, problem)).collect()
+    wide.into_iter()
+        .chain(keys)
+        .chain(values)
+        .map(|problem| Finding::warning(CHECK, problem))
+        .collect()
 }
 
 /// `java-opts`, and the variables that `spark-env.sh` sets.
@@ -126,6 +137,8 @@ pub(super) fn in_key(key: &str) -> Option<Slip> {
     };
     if let Some(odd) = key.chars().find(is_odd) {
         Some((format!("holds {}", describe(odd)), RETYPE))
+    } else if key.contains(['\0', UNREADABLE]) {
+        Some((NOT_UTF8.into(), RESAVE))
     } else if key.starts_with(['"', '\'']) {
         Some(("starts with a quote".into(), NO_SHELL))
     } else if key.trim().contains(' ') {
@@ -138,6 +151,8 @@ pub(super) fn in_key(key: &str) -> Option<Slip> {
 }
 
 const RETYPE: &str = "type it again; it was probably copied from a page or a document";
+const NOT_UTF8: &str = "holds bytes that are not UTF-8";
+const RESAVE: &str = "save the whole file as UTF-8";
 const NO_SHELL: &str = "remove the quotes: only a shell strips them";
 
 pub(super) fn in_value(Setting { key, value, origin, .. }: &Setting) -> Option<Slip> {
@@ -183,6 +198,9 @@ pub(super) fn in_value(Setting { key, value, origin, .. }: &Setting) -> Option<S
 
 /// Such characters may be meant inside a text, but hardly at its ends.
 fn pasted(value: &str) -> Option<Slip> {
+    if value.contains(UNREADABLE) {
+        return Some((NOT_UTF8.into(), RESAVE));
+    }
     let mut ends = value.chars().next().into_iter().chain(value.chars().next_back());
     let invisible = ends.find(|c| INVISIBLE.contains(c));
     let glued = value.split(INVISIBLE).skip(1).any(|rest| rest.starts_with("--"));
@@ -212,6 +230,20 @@ pub fn in_path(path: &str) -> Option<&'static str> {
         _ if has(&["\"", "/'"]) => NO_SHELL,
         _ if path.contains(INVISIBLE) || path.contains(CURLY_QUOTES) => RETYPE,
         _ => return None,
+    })
+}
+
+/// Why YAML that does not parse may look right. It quotes nothing, since a line may hold a secret.
+pub fn in_yaml(text: &str) -> Option<String> {
+    (1..).zip(text.lines()).find_map(|(number, line)| {
+        let line = line.trim_start_matches(' ');
+        let what = match line.split('#').next()?.chars().find(|c| INVISIBLE.contains(c)) {
+            Some(odd) => format!("holds {}", describe(odd)),
+            None if line.starts_with('\t') => "is indented with a tab, not with spaces".into(),
+            None if line.starts_with("```") => "is Markdown's fence, not YAML".into(),
+            None => return None,
+        };
+        Some(format!("line {number} {what}"))
     })
 }
 

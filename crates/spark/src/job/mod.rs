@@ -100,6 +100,28 @@ impl Job {
         })
     }
 
+    /// Adds the `spark.*` system properties of the JVM that stock would submit from. `SparkConf`
+    /// starts with these, so every other source beats them.
+    pub fn inherit(&mut self, properties: Vec<Setting>, disk: &dyn Disk) {
+        for setting in properties.into_iter().rev().filter(|at| at.key.starts_with("spark.")) {
+            if self.conf.get(&setting.key).is_some() || setting.key == "spark.driver.host" {
+                continue;
+            }
+            let lists = [
+                (Flag::Jars, &mut self.jars),
+                (Flag::Files, &mut self.files),
+                (Flag::Archives, &mut self.archives),
+                (Flag::PyFiles, &mut self.py_files),
+            ];
+            let named = lists.into_iter().find(|(flag, _)| flag.key() == setting.key);
+            if let Some((_, list)) = named.filter(|_| self.master != Master::Yarn) {
+                list.extend(setting.list().map(|text| Resource::resolve(text, disk)));
+            }
+            self.conf.insert(setting);
+        }
+        self.conf.mark_hidden();
+    }
+
     /// The master alone, for commands that manage a job rather than submit one.
     pub fn master(
         arguments: &Arguments,

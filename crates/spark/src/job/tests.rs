@@ -1,7 +1,7 @@
 use crate::args::tests::parse;
 use crate::resource::tests::EmptyDisk;
 use crate::sources::{PropertiesFile, Sources};
-use crate::{Env, Job, Release, Result};
+use crate::{Env, Job, Origin, Release, Result, Setting};
 
 /// A job on the default release, from a command line, a `spark-defaults.conf` and variables.
 pub(crate) fn job(line: &str, defaults: &str, variables: &[(&str, &str)]) -> Result<Job> {
@@ -48,6 +48,24 @@ fn lists_go_to_the_keys_of_their_master() {
     assert_eq!(on("k8s://a").get("spark.jars"), Some("file:/w/b.jar,file:/w/a.jar"));
     assert_eq!(on("yarn").get("spark.jars"), None);
     assert_eq!(on("yarn").get("spark.yarn.dist.jars"), Some("file:/w/c.jar,file:/w/b.jar"));
+}
+
+#[test]
+fn a_system_property_counts_only_where_nothing_else_speaks() {
+    let line = "--master spark://a:1 --deploy-mode cluster --class A a.jar";
+    let mut job = job(line, "spark.a file", &[]).unwrap();
+    let properties =
+        [("spark.a", "1"), ("spark.b", "1"), ("spark.b", "2"), ("c", "1"), ("spark.jars", "b.jar")];
+    job.inherit(
+        properties.map(|(key, it)| Setting::new(key, it, Origin::Default)).into(),
+        &EmptyDisk,
+    );
+    let conf = job.driver_conf(&EmptyDisk);
+    assert_eq!(
+        ["spark.a", "spark.b", "c"].map(|key| conf.get(key)),
+        [Some("file"), Some("2"), None]
+    );
+    assert_eq!(conf.get("spark.jars"), Some("file:/w/b.jar,file:/w/a.jar"));
 }
 
 #[test]

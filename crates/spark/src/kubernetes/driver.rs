@@ -80,8 +80,9 @@ impl<'a> Driver<'a> {
     }
 
     pub fn template(&self, key: &str) -> Result<Option<Value>> {
-        let parse =
-            |file: &File| template::parse(file.text()?).map_err(|why| self.conf.invalid(key, &why));
+        let parse = |file: &File| {
+            template::parse(&file.decoded()?).map_err(|why| self.conf.invalid(key, &why))
+        };
         self.inputs.file(key).map(parse).transpose()
     }
 

@@ -1,5 +1,6 @@
 //! What a plan needs from outside the job: files, variables and random ids.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::names::{Ids, Seed};
@@ -48,6 +49,14 @@ impl File {
     pub(super) fn text(&self) -> Result<&str> {
         str::from_utf8(&self.bytes)
             .map_err(|_| Problem::new(format!("{} is not UTF-8 text", self.name)))
+    }
+
+    /// As `text`, but it follows a byte-order mark.
+    pub(super) fn decoded(&self) -> Result<Cow<'_, str>> {
+        match jvm::decode(&self.bytes) {
+            (text, true) if !text.contains(char::REPLACEMENT_CHARACTER) => Ok(text),
+            _ => self.text().map(Cow::from).map_err(|problem| problem.hint("save it as UTF-8")),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::checks::slip_in_yaml;
+
 const POD_MAPS: [&str; 5] =
     ["/metadata", "/metadata/labels", "/metadata/annotations", "/spec", "/spec/nodeSelector"];
 const POD_LISTS: [&str; 3] = ["/spec/containers", "/spec/volumes", "/spec/imagePullSecrets"];
@@ -21,12 +23,37 @@ const TEXT_FIELDS: [&str; 9] = [
     "value",
     "values",
 ];
+/// The reverse: stock takes a quoted number or `"true"` in these, and in any `…Seconds`.
+const TYPED_FIELDS: [&str; 19] = [
+    "allowPrivilegeEscalation",
+    "automountServiceAccountToken",
+    "containerPort",
+    "defaultMode",
+    "enableServiceLinks",
+    "failureThreshold",
+    "fsGroup",
+    "hostNetwork",
+    "hostPort",
+    "mode",
+    "optional",
+    "priority",
+    "privileged",
+    "readOnly",
+    "readOnlyRootFilesystem",
+    "runAsGroup",
+    "runAsNonRoot",
+    "runAsUser",
+    "weight",
+];
+/// Maps whose keys are the user's own, and whose values are text already.
+const FREE_MAPS: [&str; 2] = ["options", "volumeAttributes"];
 
 /// Whatever the steps add to has the right shape in the result, or is absent.
 pub(super) fn parse(text: &str) -> Result<Value, String> {
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
-    let mut pod: Value =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())?;
+    let mut pod: Value = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        slip_in_yaml(text).map_or(error.to_string(), |slip| format!("{error}; {slip}"))
+    })?;
     if !pod.is_object() || pod.get("kind").is_some_and(|kind| kind != "Pod") {
         return Err("it does not describe a Pod".to_owned());
     }
@@ -62,6 +89,7 @@ fn coerce(value: &mut Value, field: &str) {
         Value::Array(items) => items
             .iter_mut()
             .for_each(|item| coerce(item, if item.is_object() { "" } else { field })),
+        Value::Object(_) if FREE_MAPS.contains(&field) => {}
         Value::Object(map) => map
             .iter_mut()
             .for_each(|(key, item)| coerce(item, if holds_text { field } else { key })),
@@ -72,6 +100,11 @@ fn coerce(value: &mut Value, field: &str) {
         {
             if let Ok(mode) = u32::from_str_radix(digits, 8) {
                 *value = json!(mode);
+            }
+        }
+        Value::String(text) if TYPED_FIELDS.contains(&field) || field.ends_with("Seconds") => {
+            if let Ok(typed @ (Value::Bool(_) | Value::Number(_))) = text.parse() {
+                *value = typed;
             }
         }
         _ => {}
@@ -103,6 +136,18 @@ mod tests {
         assert_eq!(
             pod["spec"],
             json!({"priority": 5, "volumes": [{"name": "v", "secret": {"defaultMode": 0o440}}]})
+        );
+    }
+
+    #[test]
+    fn quoted_numbers_and_flags_lose_their_quotes_only_where_they_must() {
+        let text = "metadata: {labels: {priority: '1'}}\nspec: {priority: '5', hostNetwork: 'true', \
+                    volumes: [{csi: {volumeAttributes: {readOnly: 'true'}}}]}";
+        let volume = json!({"csi": {"volumeAttributes": {"readOnly": "true"}}});
+        let spec = json!({"priority": 5, "hostNetwork": true, "volumes": [volume]});
+        assert_eq!(
+            parse(text).unwrap(),
+            json!({"metadata": {"labels": {"priority": "1"}}, "spec": spec})
         );
     }
 

@@ -16,7 +16,7 @@ pub fn apply(driver: &mut Driver) -> Result<()> {
     }
     let mut source = driver.add_config_map(
         "driver-podspec-conf-map",
-        [("podspec-configmap-key", file.text()?)].into(),
+        [("podspec-configmap-key", &*file.decoded()?)].into(),
     );
     source["items"][0]["path"] = json!(FILE);
     driver.mount("pod-template-volume", FOLDER, json!({"configMap": source}));
