@@ -1,0 +1,220 @@
+"""What random submits are made of. It leaves out what docs/differences.md lists."""
+
+from typing import Any
+
+KINDS = {
+    "client": "",
+    "k8s": "@K8S@ -c spark.kubernetes.file.upload.path=file://@WORK@/uploads",
+    "rest": "@REST@",
+    "yarn": "@YARN@ @NO_JARS@",
+}
+FILES: dict[str, Any] = {
+    "lib/a.jar": {},
+    "lib/b.jar": {},
+    "my dir/c.jar": {},
+    "data.txt": "data",
+    "é.txt": "text",
+    "env.zip": {"zip": {"a": "b"}},
+    "util.py": "",
+    "job.R": "",
+    "a.conf": "",
+    "b.conf": "",
+    "hadoop/core-site.xml": "<configuration/>",
+    "typed.yaml": "spec: {priority: '5', hostNetwork: 'true', activeDeadlineSeconds: '60'}",
+    "pod.yaml": "metadata: {labels: {a: b}}\nspec: {containers: [{name: x, env: [{name: A, value: c}]}]}",
+}
+JARS = ["app.jar", "./app.jar", "@WORK@/app.jar", "file://@WORK@/app.jar", "lib/../app.jar"]
+APPLICATIONS = {
+    "client": [*JARS, "app.py", "job.R", "spark-internal"],
+    "k8s": [*JARS, "app.py", "job.R", "local:///app/job.py", "--class Job local:///app/job.jar"],
+    "rest": [*JARS, "--class Job hdfs://nn:8020/job.jar"],
+    "yarn": [*JARS, "app.py", "--class Job local:/app/job.jar"],
+}
+ARGUMENTS = [
+    "a",
+    "",
+    "a b",
+    "--help",
+    "--conf",
+    "-v",
+    "x=y",
+    "it's",
+    '"q"',
+    "测试",
+    "$HOME",
+    "a\nb",
+    "*",
+]
+WORDS = [
+    "--verbose",
+    "--supervise",
+    "--supervise=false",
+    "--class parity.Probe",
+    "--class 'parity.Probe$Alt'",
+    "--properties-file a.conf",
+    "--properties-file a.conf",
+    "--properties-file=b.conf --load-spark-defaults",
+    "--extra-properties-file b.conf",
+    "--proxy-user someone",
+    "--conf other.key=1",
+    "--conf =1",
+]
+MISTAKES = [
+    "--executor-memory 1.5g",
+    "--driver-memory 0",
+    "--num-executors 0",
+    "--executor-cores two",
+    "--driver-cores -1",
+    "--total-executor-cores 2147483648",
+    "--deploy-mode Cluster",
+    "--master mars",
+    "--remote sc://@DEAD@ --master local",
+    "--conf spark.a",
+    "--name=",
+    "--jar lib/a.jar",
+    "--properties-file none.conf",
+    "--driver-java-options -Xmx2g",
+    '--driver-java-options "-Da=\'b"',
+    "--proxy-user a --principal b",
+]
+
+# The flag and the variable that stand for a key.
+FLAGS: dict[str, tuple[str, str | None]] = {
+    "spark.app.name": ("--name", None),
+    "spark.archives": ("--archives", None),
+    "spark.cores.max": ("--total-executor-cores", None),
+    "spark.driver.cores": ("--driver-cores", None),
+    "spark.driver.extraClassPath": ("--driver-class-path", None),
+    "spark.driver.extraJavaOptions": ("--driver-java-options", None),
+    "spark.driver.extraLibraryPath": ("--driver-library-path", None),
+    "spark.driver.memory": ("--driver-memory", "SPARK_DRIVER_MEMORY"),
+    "spark.executor.cores": ("--executor-cores", "SPARK_EXECUTOR_CORES"),
+    "spark.executor.instances": ("--num-executors", None),
+    "spark.executor.memory": ("--executor-memory", "SPARK_EXECUTOR_MEMORY"),
+    "spark.files": ("--files", None),
+    "spark.jars": ("--jars", None),
+    "spark.jars.excludes": ("--exclude-packages", None),
+    "spark.jars.repositories": ("--repositories", None),
+    "spark.master": ("--master", "MASTER"),
+    "spark.submit.deployMode": ("--deploy-mode", "DEPLOY_MODE"),
+    "spark.submit.pyFiles": ("--py-files", None),
+    "spark.yarn.queue": ("--queue", None),
+}
+VARIABLES = {
+    "HADOOP_CONF_DIR": ["@WORK@/hadoop"],
+    "LD_LIBRARY_PATH": ["/opt/lib"],
+    "PYSPARK_DRIVER_PYTHON": ["python3"],
+    "PYSPARK_PYTHON": ["python3"],
+    "SPARK_DIST_CLASSPATH": ["lib/a.jar:/opt/hadoop/*"],
+    "SPARK_MEM": ["700m"],
+    "SPARK_SUBMIT_OPTS": ["-Da=1 '-Db=c d'", "-Dspark.a=system", "-Dspark.executor.memory=3g"],
+    "SPARK_YARN_APP_NAME": ["from-variable"],
+    "TEAM": ["ads"],
+}
+
+COUNTS = ["1", "2", "3", "03", "+2"]
+SIZES = ["1g", "2G", "1500m", "1999M", "2097152k"]
+OVERHEADS = ["512", "1g", "700m"]
+FACTORS = ["0.1", "0.33", "1", ".5"]
+FLAG = ["true", "false", "TRUE"]
+TEXTS = ["a", "", "a b", "a=b:c", "é测", "a\\b", "#a", "a\nb", "${env:TEAM}", "'q'", " a "]
+OPTIONS = ["", "-Da=1", "-Da='b c' -Xss2m", '-Da="b \\"c\\""  -Db', "-Da=b\\ c", "-Dspark.a=option"]
+PATHS = ["", "lib/a.jar", "/opt/a:/opt/b/*", "/opt/a::/opt/a", "my dir"]
+VOLUME = "spark.kubernetes.driver.volumes.emptyDir"
+
+SETTINGS: dict[str, dict[str, list[str]]] = {
+    "any": {
+        "spark.a": TEXTS,
+        "spark.app.name": ["etl", "My Job_1", "étl", "a.b-", "--help", "9"],
+        "spark.archives": ["env.zip", "local:/opt/e.tgz#e", ""],
+        "spark.cores.max": COUNTS,
+        "spark.driver.cores": COUNTS,
+        "spark.driver.defaultJavaOptions": OPTIONS,
+        "spark.driver.extraClassPath": PATHS,
+        "spark.driver.extraJavaOptions": OPTIONS,
+        "spark.driver.extraLibraryPath": PATHS,
+        "spark.driver.host": ["somewhere"],
+        "spark.driver.memory": SIZES,
+        "spark.driver.memoryOverhead": OVERHEADS,
+        "spark.driver.memoryOverheadFactor": FACTORS,
+        "spark.driver.minMemoryOverhead": OVERHEADS,
+        "spark.driver.supervise": FLAG,
+        "spark.executor.cores": COUNTS,
+        "spark.executor.extraJavaOptions": OPTIONS,
+        "spark.executor.instances": COUNTS,
+        "spark.executor.memory": SIZES,
+        "spark.executor.memoryOverhead": OVERHEADS,
+        "spark.executorEnv.A": TEXTS,
+        "spark.files": ["data.txt", "é.txt,data.txt", "*.txt", "data.txt,", "local:/a.txt", ""],
+        "spark.hadoop.a": ["1", "a b"],
+        "spark.jars": [
+            "lib/a.jar",
+            "lib/b.jar,,lib/a.jar",
+            "my dir/c.jar",
+            "lib/a*",
+            "local:/a.jar",
+            "",
+        ],
+        "spark.jars.excludes": ["a:b"],
+        "spark.jars.ivy": ["@HOME@/ivy"],
+        "spark.jars.repositories": ["http://@DEAD@/"],
+        "spark.pyspark.driver.python": ["python3"],
+        "spark.pyspark.python": ["python3"],
+        "spark.submit.pyFiles": ["util.py", "env.zip,util.py", "local:/a.zip", ""],
+        "spark.yarn.queue": ["default", "etl"],
+    },
+    "client": {
+        "spark.api.mode": ["classic", "connect"],
+        "spark.driver.defaultExtraClassPath": PATHS,
+        "spark.master": [
+            "local",
+            "local[2]",
+            "local[*,2]",
+            "spark://@DEAD@",
+            "k8s://@DEAD@",
+            "yarn",
+        ],
+        "spark.submit.deployMode": ["client"],
+    },
+    "k8s": {
+        "spark.driver.blockManager.port": ["9001"],
+        "spark.driver.port": ["9000"],
+        "spark.kubernetes.container.image.pullPolicy": ["Always", "Never"],
+        "spark.kubernetes.container.image.pullSecrets": ["a", "a, b", ""],
+        "spark.kubernetes.driver.annotation.note": [*TEXTS, "{{APP_ID}}"],
+        "spark.kubernetes.driver.label.team": ["a", "", "{{APP_ID}}"],
+        "spark.kubernetes.driver.limit.cores": ["4", "4500m"],
+        "spark.kubernetes.driver.node.selector.pool": ["b"],
+        "spark.kubernetes.driver.pod.name": ["fixed"],
+        "spark.kubernetes.driver.podTemplateFile": ["pod.yaml", "typed.yaml"],
+        "spark.kubernetes.driver.request.cores": ["1", "500m", "0.5"],
+        "spark.kubernetes.driver.service.label.mesh": ["on"],
+        "spark.kubernetes.driverEnv.A": TEXTS,
+        "spark.kubernetes.executor.podTemplateFile": ["pod.yaml"],
+        "spark.kubernetes.local.dirs.tmpfs": FLAG,
+        "spark.kubernetes.memoryOverheadFactor": FACTORS,
+        "spark.kubernetes.namespace": ["team-a"],
+        "spark.kubernetes.node.selector.pool": ["a"],
+        "spark.local.dir": ["/scratch"],
+        "spark.ui.port": ["9002"],
+        f"{VOLUME}.spark-local-dir-1.mount.path": ["/data"],
+    },
+    "rest": {
+        "spark.driver.resource.gpu.amount": ["1"],
+    },
+    "yarn": {
+        "spark.driver.userClassPathFirst": FLAG,
+        "spark.executor.pyspark.memory": OVERHEADS,
+        "spark.yarn.am.nodeLabelExpression": ["core"],
+        "spark.yarn.appMasterEnv.A": TEXTS,
+        "spark.yarn.appMasterEnv.PYTHONPATH": ["/opt/py"],
+        "spark.yarn.dist.archives": ["env.zip#env"],
+        "spark.yarn.dist.files": ["data.txt#other", "data.txt"],
+        "spark.yarn.dist.jars": ["lib/a.jar", "lib/b.jar"],
+        "spark.yarn.driver.memoryOverhead": OVERHEADS,
+        "spark.yarn.maxAppAttempts": COUNTS,
+        "spark.yarn.populateHadoopClasspath": FLAG,
+        "spark.yarn.priority": COUNTS,
+        "spark.yarn.tags": ["a", "A, b,,b", ""],
+    },
+}
