@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use spark::checks::Finding;
 use spark::{Problem, Redactor};
@@ -29,6 +30,16 @@ pub fn stock_log(logger: &str, text: impl Display) {
 
 pub fn note(text: impl Display) {
     labelled("note", "36", text);
+}
+
+/// Says what the work waits for, once it has taken longer than a sound cluster does.
+pub async fn when_slow<T>(awaited: &str, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(result) = tokio::time::timeout(Duration::from_secs(10), &mut work).await {
+        return result;
+    }
+    note(format_args!("still waiting for {awaited}"));
+    work.await
 }
 
 pub fn warning(text: impl Display) {

@@ -56,13 +56,13 @@ impl Submission {
             return Ok(engine);
         }
         let of_cluster = |submission: &Self| match job.master {
-            _ if job.deploy_mode == DeployMode::Client => None,
-            Master::Kubernetes(_) => kubernetes::needs_stock(submission),
+            _ if job.deploy_mode == DeployMode::Client => Ok(None),
+            Master::Kubernetes(_) => Ok(kubernetes::needs_stock(submission)),
             Master::Yarn => yarn::needs_stock(submission),
-            Master::Standalone(_) | Master::Mesos(_) => standalone::needs_stock(submission),
-            _ => None,
+            Master::Standalone(_) | Master::Mesos(_) => Ok(standalone::needs_stock(submission)),
+            _ => Ok(None),
         };
-        Ok(handover::choose(&site.env, dependencies::needs_stock(self, of_cluster))?)
+        Ok(handover::choose(&site.env, dependencies::needs_stock(self, of_cluster)?)?)
     }
 
     /// Adds those that the user has not silenced.

@@ -106,7 +106,7 @@ impl Files {
     /// Makes a folder and any missing above it.
     pub async fn make_folder(&self, at: &Location, mode: u32) -> Result<()> {
         match self.client(at)? {
-            Some(hdfs) => hdfs.mkdirs(&at.path, mode, true).await.at(at),
+            Some(hdfs) => repeating(|| hdfs.mkdirs(&at.path, mode, true), at).await,
             None => fs::DirBuilder::new().recursive(true).mode(mode).create(&at.path).at(at),
         }
     }
@@ -114,7 +114,7 @@ impl Files {
     /// Only the owner may.
     pub async fn set_mode(&self, at: &Location, mode: u32) -> Result<()> {
         match self.client(at)? {
-            Some(hdfs) => hdfs.set_permission(&at.path, mode).await.at(at),
+            Some(hdfs) => repeating(|| hdfs.set_permission(&at.path, mode), at).await,
             None => fs::set_permissions(&at.path, fs::Permissions::from_mode(mode)).at(at),
         }
     }
@@ -206,7 +206,7 @@ impl Files {
     /// Deletes a file, or a folder with all in it. Returns whether it was there.
     pub async fn delete(&self, at: &Location) -> Result<bool> {
         let deleted = match self.client(at)? {
-            Some(hdfs) => hdfs.delete(&at.path, true).await.at(at),
+            Some(hdfs) => repeating(|| hdfs.delete(&at.path, true), at).await,
             None => fs::remove_file(&at.path)
                 .or_else(|_| fs::remove_dir_all(&at.path))
                 .map(|()| true)
@@ -220,7 +220,7 @@ impl Files {
         let now = SystemTime::now();
         match self.client(at)? {
             // A time of -1 is left as it is.
-            Some(hdfs) => hdfs.set_times(&at.path, millis(now), u64::MAX).await.at(at),
+            Some(hdfs) => repeating(|| hdfs.set_times(&at.path, millis(now), u64::MAX), at).await,
             None => fs::File::open(&at.path).and_then(|file| file.set_modified(now)).at(at),
         }
     }
@@ -302,6 +302,24 @@ impl Files {
         self.clients.borrow_mut().insert(root, client.clone());
         Ok(Some(client))
     }
+}
+
+/// The library sends no change a second time, not even one that is safe to repeat.
+async fn repeating<T, F>(change: impl Fn() -> F, at: &Location) -> Result<T>
+where
+    F: Future<Output = hdfs_native::Result<T>>,
+{
+    use io::ErrorKind::{ConnectionAborted, TimedOut};
+    for pause in [50, 500].map(Duration::from_millis) {
+        match change().await {
+            Err(HdfsError::IOError(cause))
+                if matches!(cause.kind(), ConnectionAborted | TimedOut) => {}
+            Err(HdfsError::RPCError(class, _)) if class.ends_with(".RetriableException") => {}
+            result => return result.at(at),
+        }
+        sleep(pause).await;
+    }
+    change().await.at(at)
 }
 
 /// The NameNode closes a file only once a DataNode has reported the last block, which may be a

@@ -123,11 +123,12 @@ impl ResourceManager {
         Ok(())
     }
 
-    /// Kills an application whose submission may or may not have arrived.
-    pub async fn withdraw(&self, id: ApplicationId) -> Result<()> {
-        self.kill(id)
-            .await
-            .or_else(|error| if error.is_remote(UNKNOWN) { Ok(()) } else { Err(error) })
+    /// Kills an application whose submission may or may not have arrived. Returns whether it had.
+    pub async fn withdraw(&self, id: ApplicationId) -> Result<bool> {
+        match self.kill(id).await {
+            Err(error) if error.is_remote(UNKNOWN) => Ok(false),
+            killed => killed.map(|()| true),
+        }
     }
 
     pub async fn attempts(&self, id: ApplicationId) -> Result<Vec<AttemptReport>> {

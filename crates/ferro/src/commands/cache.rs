@@ -1,6 +1,7 @@
 //! `ferro cache warm|list|prune`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
@@ -12,11 +13,13 @@ use spark::units::Unit;
 use spark::{Origin, Setting};
 
 use super::StockWords;
+use super::manage::Place;
+use crate::cluster::Context;
 use crate::site::{self, Site};
 use crate::submission::Submission;
 use crate::tuning::{Archive, builder};
 use crate::yarn::JarCache;
-use crate::{cache, local, output};
+use crate::{cache, kubernetes, local, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -32,6 +35,11 @@ pub enum Command {
         /// Keep the most recently used entries, up to this size
         #[arg(long, value_name = "SIZE", default_value = "0")]
         keep: String,
+        /// Remove what killed submits left on the cluster, once it is this old
+        #[arg(long, value_name = "TIME", default_value = "1h")]
+        older_than: String,
+        #[command(flatten)]
+        place: Place,
     },
 }
 
@@ -41,16 +49,19 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Warm(stock) => warm(&stock.words)?,
         Command::Build { job } => builder::run(job)?,
         Command::List => {
-            let on_hdfs = JarCache::visit(JarCache::list);
+            let on_hdfs = JarCache::visit(|| Context::load(&Arguments::default()), JarCache::list);
             let entries = fold_maven_files(cache.list(|_| true));
             let mut rows = vec![["KIND", "SIZE", "LAST USED", "WHAT"].map(String::from)];
             rows.extend(entries.iter().chain(&on_hdfs).map(row));
             output::answer(output::table(&rows))?;
             output::answer(format_args!("{} in {}", total(&entries), cache.root().display()))?;
         }
-        Command::Prune { keep } => {
+        Command::Prune { keep, older_than, place } => {
             let limit = Setting::new("the size", keep, Origin::Flag("--keep")).bytes(Unit::MIB)?;
-            let mut removed = JarCache::visit(|jars| jars.prune(limit));
+            let age = Setting::new("the age", older_than, Origin::Flag("--older-than"))
+                .duration(Duration::from_secs(1))?;
+            kubernetes::leftovers::prune(|| place.clone().context(), age);
+            let mut removed = JarCache::visit(|| place.context(), |jars| jars.prune(limit, age));
             removed.extend(cache::prune(&cache, limit)?);
             output::answer(format_args!("Removed {} entries, {}", removed.len(), total(&removed)))?;
         }

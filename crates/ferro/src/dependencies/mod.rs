@@ -44,10 +44,12 @@ impl Prepared {
 /// Why stock must take this submit. `of_cluster` is not asked about files that this step downloads.
 pub fn needs_stock(
     submission: &Submission,
-    of_cluster: impl Fn(&Submission) -> Option<String>,
-) -> Option<String> {
-    let own = packages::needs_stock(submission).or_else(|| remote::needs_stock(submission));
-    own.or_else(|| of_cluster(remote::without_downloads(submission).as_ref().unwrap_or(submission)))
+    of_cluster: impl Fn(&Submission) -> anyhow::Result<Option<String>>,
+) -> anyhow::Result<Option<String>> {
+    match packages::needs_stock(submission).or_else(|| remote::needs_stock(submission)) {
+        None => of_cluster(remote::without_downloads(submission).as_ref().unwrap_or(submission)),
+        own => Ok(own),
+    }
 }
 
 /// Makes the job's lists final. A failure is a finding that stops the submit and cannot be skipped.

@@ -16,8 +16,9 @@ use super::display::Display;
 use super::sign_in::Login;
 use super::submit::Submit;
 use super::wait::{self, Seen};
-use super::{Cancel, Event, prepare};
+use super::{Cancel, Event, leftovers, prepare};
 use crate::cluster::{self, way_back};
+use crate::output;
 use crate::signals::Signals;
 use crate::submission::Submission;
 
@@ -37,7 +38,8 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
         job.conf.duration(START_TIMEOUT, Duration::from_secs(1))?.filter(|limit| !limit.is_zero());
     let runtime = runtime()?;
     let result = runtime.block_on(async {
-        let client = Client::connect(Login::load(&job.conf, env)?).await?;
+        let client = Client::connect(Login::load(&job.conf, env)?);
+        let client = output::when_slow("the kubeconfig's credentials", client).await?;
         let (watcher, mut signals) = (Watcher::new(&client, &job.conf)?, Signals::catch()?);
         let (cancel, report) = (&Cancel::new(), &|event: Event| watcher.display.show(event));
         let submit = Submit {
@@ -49,7 +51,12 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
             cancel,
             report,
         };
-        let pod = signals.cancelling(cancel, submit.run()).await?;
+        let driver = leftovers::Driver::of(&client, &plan.namespace, &plan.app_id);
+        let _note = leftovers::note_uploads(&plan.uploads, job, env, Some(driver));
+        let awaited =
+            if plan.uploads.is_empty() { "the API server" } else { "uploads or the API server" };
+        let pod = signals.cancelling(cancel, output::when_slow(awaited, submit.run())).await?;
+        leftovers::forget_uploads(&plan.uploads, env);
         cluster::remember(env, &job.conf, submit.app(&pod));
         watcher.display.submitted(&plan.app_name, &pod, waits);
         if submit.waits {

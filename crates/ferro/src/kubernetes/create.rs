@@ -1,7 +1,6 @@
 //! Creates a plan's objects, all or none: first what the pod mounts, then the pod, then the rest.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use http::Method;
@@ -11,11 +10,11 @@ use tokio::time::sleep;
 
 use super::Cancel;
 use super::client::{Client, Fault, retrying};
+use crate::signals::GRACE;
 
-/// Marks what is created before the pod, which tells a submit's own objects from others'.
-const MARK: &str = "ferro/application";
-/// How long requests under way may take after a signal. One that is cut off may still be carried out.
-const GRACE: Duration = Duration::from_secs(3);
+/// The label of what is created before the pod, until the pod owns it. Its value is the
+/// application's id, which tells a submit's own objects from others'.
+pub const MARK: &str = "ferro/awaits-driver";
 
 pub enum Cause {
     Cancelled,
@@ -55,7 +54,7 @@ pub async fn complete(client: &Client, plan: &Plan, pod: &Pod) -> Result<(), Cau
     join_all(own.map(|object| creation.ensure(object, &owners))).await.into_iter().collect()
 }
 
-fn owners(pod: &Pod) -> Value {
+pub fn owners(pod: &Pod) -> Value {
     let (name, uid) = (&pod.metadata.name, &pod.metadata.uid);
     json!([{"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid, "controller": true}])
 }
@@ -75,8 +74,7 @@ impl<'a> Creation<'a> {
 
         self.begin(&mounts)?;
         let mark = json!({MARK: plan.app_id});
-        let results =
-            join_all(mounts.iter().map(|mount| self.post(mount, "annotations", &mark))).await;
+        let results = join_all(mounts.iter().map(|mount| self.post(mount, "labels", &mark))).await;
         let mut owned = Vec::new();
         for (mount, created) in mounts.iter().zip(self.settle(&mounts, results)?) {
             owned.extend(created.map(|_| *mount));
@@ -229,11 +227,11 @@ impl<'a> Creation<'a> {
     fn is_ours(&self, found: &Value) -> bool {
         let metadata = &found["metadata"];
         metadata["labels"][APP_ID_LABEL] == *self.plan.app_id
-            || metadata["annotations"][MARK] == *self.plan.app_id
+            || metadata["labels"][MARK] == *self.plan.app_id
     }
 
     async fn adopt(&self, mount: &Object, owners: &Value) -> Result<(), Cause> {
-        let patch = json!({"metadata": {"ownerReferences": owners}});
+        let patch = adoption(owners);
         let reply = self
             .client
             .call::<Value>(Method::PATCH, &mount.path(&self.plan.namespace), &patch)
@@ -264,6 +262,10 @@ impl<'a> Creation<'a> {
         }
         self.client.delete(&path, &options).await
     }
+}
+
+pub fn adoption(owners: &Value) -> Value {
+    json!({"metadata": {"ownerReferences": owners, "labels": {MARK: null}}})
 }
 
 pub fn is_over_quota(fault: &Fault) -> bool {

@@ -11,6 +11,7 @@ mod create;
 mod display;
 mod explain;
 pub mod inputs;
+pub mod leftovers;
 mod logs;
 mod manage;
 mod oidc;

@@ -10,10 +10,12 @@ use anyhow::{Context, Result, ensure};
 use fetch::Progress;
 use fetch::store::{self, Object, Stores};
 use spark::kubernetes::uploads::Upload;
-use spark::{Env, Job};
+use spark::{Conf, Env, Job, Resource};
 use tokio::task::spawn_blocking;
 
+use super::leftovers;
 use crate::dependencies::stores;
+use crate::output;
 use crate::yarn::Hdfs;
 
 /// How long a store gets to remove what a failed submit sent.
@@ -46,31 +48,52 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
     Ok(())
 }
 
-/// Removes what a failed submit uploaded, as far as it can.
+/// Removes what a failed submit uploaded. What it cannot is left to `ferro cache prune`.
 pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
-    let uploads = &Vec::from_iter(uploads.iter().filter(|it| !it.is_reused).cloned());
-    if go_to_store(uploads)
-        && let Ok(access) = stores::access(job, env)
-        && let Ok(stores) = Stores::new(access)
-    {
-        let uploads = uploads.to_vec();
-        let delete = move |_, upload: &Upload| match stores.delete(&upload.target.uri) {
+    let targets = own_targets(uploads).cloned().collect();
+    match remove(targets, &job.conf, job.proxy_user.as_deref(), env).await {
+        Ok(()) => leftovers::forget_uploads(uploads, env),
+        Err(error) => output::warning(format_args!("uploads may be left: {error:#}")),
+    }
+}
+
+/// Those that no other submit shares.
+pub fn own_targets(uploads: &[Upload]) -> impl Iterator<Item = &Resource> {
+    uploads.iter().filter(|upload| !upload.is_reused).map(|upload| &upload.target)
+}
+
+/// Removes uploads to one file system, each with its folder.
+pub async fn remove(
+    targets: Vec<Resource>,
+    conf: &Conf,
+    proxy_user: Option<&str>,
+    env: &Env,
+) -> Result<()> {
+    let Some(first) = targets.first() else { return Ok(()) };
+    let deleting = if store::handles(first.scheme()) {
+        let stores = Stores::new(stores::access_of(conf, env)?)?;
+        let delete = move |_, target: &Resource| match stores.delete(&target.uri) {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         };
-        let deleting = spawn_blocking(move || fetch::in_parallel(&uploads, delete));
-        let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
-    }
-    if go_to_hdfs(uploads) {
-        let (hdfs, files) =
-            (Hdfs::new(job, env), Vec::from_iter(uploads.iter().map(|it| it.target.clone())));
-        let deleting = spawn_blocking(move || hdfs.delete_folders(&files));
-        let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
-    }
-    for path in uploads.iter().filter_map(|upload| upload.target.local_path()) {
-        let _ = fs::remove_file(&path);
-        let _ = path.parent().map(fs::remove_dir);
-    }
+        spawn_blocking(move || Ok(fetch::in_parallel(&targets, delete).map(drop)?))
+    } else if Hdfs::handles(first.scheme()) {
+        let hdfs = Hdfs::of(conf, proxy_user, env);
+        spawn_blocking(move || hdfs.delete_folders(&targets))
+    } else {
+        spawn_blocking(move || {
+            for path in targets.iter().filter_map(Resource::local_path) {
+                let removed = fs::remove_file(&path);
+                let _ = path.parent().map(fs::remove_dir);
+                if path.exists() {
+                    removed.with_context(|| format!("cannot remove {}", path.display()))?;
+                }
+            }
+            Ok(())
+        })
+    };
+    let deleted = tokio::time::timeout(CLEAN_UP_PATIENCE, deleting).await;
+    deleted.ok().context("their file system does not answer")??
 }
 
 fn go_to_hdfs(uploads: &[Upload]) -> bool {

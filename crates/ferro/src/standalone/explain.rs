@@ -10,6 +10,7 @@ use crate::submission::Submission;
 
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
     let (plan, cluster, uploads) = submit::prepare(submission)?;
+    submission.add_findings(plan.withheld_finding());
     let job = &submission.job;
     let protocols = standalone::protocols(job)?;
     let names: Vec<_> =

@@ -12,7 +12,7 @@ use spark::standalone::{Reply, Request, TOKEN_FILE_KEY};
 use spark::{Conf, Problem};
 use url::Url;
 
-use super::{Fault, cause};
+use super::{Deadline, Fault, cause};
 use crate::site::files;
 
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -45,7 +45,7 @@ impl Http {
         };
         let response = send(self.signed(call))?;
         let status = response.status();
-        let reply = serde_json::from_slice::<Reply>(&body(response)?).ok();
+        let reply = serde_json::from_slice::<Reply>(&body(response, self.timeout)?).ok();
         match reply {
             Some(reply) if status == StatusCode::OK && reply.action != "ErrorResponse" => Ok(reply),
             _ if is_denial(status) => Err(self.denial(status).into()),
@@ -72,7 +72,7 @@ impl Http {
     }
 
     pub fn page(&self, url: Url) -> Result<Vec<u8>, Fault> {
-        body(self.visit(Method::GET, url)?)
+        body(self.visit(Method::GET, url)?, self.timeout)
     }
 
     /// Presses a button of a web UI.
@@ -151,9 +151,9 @@ fn send(call: RequestBuilder) -> Result<Response, Fault> {
     })
 }
 
-fn body(response: Response) -> Result<Vec<u8>, Fault> {
+fn body(response: Response, for_read: Duration) -> Result<Vec<u8>, Fault> {
     let mut body = Vec::new();
-    match response.take(SIZE_LIMIT + 1).read_to_end(&mut body) {
+    match Deadline::new(response, for_read).take(SIZE_LIMIT + 1).read_to_end(&mut body) {
         Ok(count) if count as u64 <= SIZE_LIMIT => Ok(body),
         Ok(_) => Err(Fault::Lost(format!("its answer is over {} MiB", SIZE_LIMIT >> 20))),
         Err(error) => Err(Fault::Lost(cause(&error))),

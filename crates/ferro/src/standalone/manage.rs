@@ -17,6 +17,7 @@ use super::logs::Logs;
 use super::masters::{Dialer, Masters};
 use crate::cluster::{Cluster, Context, LogOptions};
 use crate::output;
+use crate::signals::Lookout;
 
 const DEFAULT_RPC_PORT: &str = ":7077";
 
@@ -139,6 +140,7 @@ impl Cluster for Standalone {
     }
 
     fn wait(&self, id: &str) -> Result<AppStatus> {
+        let _lookout = Lookout::detaching(id)?;
         if !is_application(id) {
             return Ok(self.follow(id, true, None)?);
         }

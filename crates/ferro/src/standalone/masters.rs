@@ -2,7 +2,8 @@
 //!
 //! The search asks all masters at once, but only for a status. A submit goes to the leader alone.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -97,7 +98,13 @@ impl Dialer {
             (Err(Fault::Lost(why)), [Protocol::Rest, next])
                 if began.elapsed() < self.timeout && !why.starts_with("HTTP") =>
             {
-                attempt(*next)
+                // So does a REST port that is in trouble, and RPC's refusal would hide that.
+                match attempt(*next) {
+                    Err(Fault::Refused(refusal)) if refusal.message == rpc::SPEAKS_HTTP => {
+                        attempt(Protocol::Rest)
+                    }
+                    outcome => outcome,
+                }
             }
             (Err(Fault::Refused(first)), [Protocol::Rpc, next]) => match attempt(*next) {
                 Err(Fault::Lost(_)) => Err(first.into()),
@@ -228,7 +235,17 @@ impl Masters {
         drop(sender);
         let (began, mut has_spoken) = (Instant::now(), false);
         let mut faults: Vec<Option<Fault>> = self.addresses.iter().map(|_| None).collect();
-        for (index, answer) in answers {
+        loop {
+            if self.was_reached && began.elapsed() > PAUSE * 4 && !has_spoken {
+                has_spoken = true;
+                let limit = self.patience.as_secs();
+                output::note(format_args!("no master leads; waiting up to {limit} s for one"));
+            }
+            let (index, answer) = match answers.recv_timeout(PAUSE) {
+                Ok(answered) => answered,
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
             faults[index] = Some(match answer {
                 Ok((leader, reply)) => {
                     // A standby on its own is far more likely a wrong address than an election.
@@ -247,11 +264,6 @@ impl Masters {
             if all_answered && (is_refused || !self.was_reached || began.elapsed() > self.patience)
             {
                 break;
-            }
-            if self.was_reached && began.elapsed() > PAUSE * 4 && !has_spoken {
-                has_spoken = true;
-                let limit = self.patience.as_secs();
-                output::note(format_args!("no master leads; waiting up to {limit} s for one"));
             }
         }
         Err(self.no_leader(faults.into_iter().flatten().collect()))

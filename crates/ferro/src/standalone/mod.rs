@@ -18,7 +18,8 @@ pub use explain::explain;
 pub use manage::Standalone;
 pub use submit::{needs_stock, run};
 
-use std::io;
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
 
 use spark::Problem;
 
@@ -39,6 +40,28 @@ enum Fault {
 impl From<Problem> for Fault {
     fn from(problem: Problem) -> Self {
         Self::Refused(problem)
+    }
+}
+
+/// An answer that comes drop by drop passes each read's own time limit. This one is for the whole.
+struct Deadline<R> {
+    source: R,
+    end: Instant,
+}
+
+impl<R> Deadline<R> {
+    /// A large answer over a slow link may take several times what one read is given.
+    fn new(source: R, for_read: Duration) -> Self {
+        Self { source, end: Instant::now() + for_read * 6 }
+    }
+}
+
+impl<R: Read> Read for Deadline<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if Instant::now() > self.end {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.source.read(buffer)
     }
 }
 

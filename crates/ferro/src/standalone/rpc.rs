@@ -9,9 +9,10 @@ use spark::standalone::rpc::{self, Driver, Scala};
 use spark::standalone::{REST_KEY, Reply, Request};
 use spark::{Installation, Problem};
 
-use super::{Fault, cause};
+use super::{Deadline, Fault, cause};
 use crate::toolchain::class_id;
 
+pub const SPEAKS_HTTP: &str = "this port speaks HTTP, not Spark's RPC";
 /// A master's state with its 200 finished drivers takes a few MiB.
 const SIZE_LIMIT: u64 = 64 << 20;
 const REQUEST: u8 = 3;
@@ -26,6 +27,7 @@ pub struct Connection {
     stream: TcpStream,
     spark: Installation,
     requests: u64,
+    timeout: Duration,
 }
 
 impl Connection {
@@ -42,7 +44,7 @@ impl Connection {
             io::Result::Ok(stream)
         };
         let stream = connect().map_err(|error| Fault::Unreachable(cause(&error)))?;
-        Ok(Self { stream, spark: spark.clone(), requests: 0 })
+        Ok(Self { stream, spark: spark.clone(), requests: 0, timeout })
     }
 
     pub fn ask(&mut self, request: Request) -> Result<Reply, Fault> {
@@ -81,11 +83,11 @@ impl Connection {
         let frame = [&length[..], &[REQUEST], &number, &(body.len() as u32).to_be_bytes(), body];
         self.stream.write_all(&frame.concat()).map_err(lost)?;
 
-        let mut header = [0; HEADER];
-        self.stream.read_exact(&mut header).map_err(lost)?;
+        let (mut stream, mut header) = (Deadline::new(&self.stream, self.timeout), [0; HEADER]);
+        stream.read_exact(&mut header).map_err(lost)?;
         if header.starts_with(b"HTTP/") {
             let hint = format!("use the RPC port (7077), or add --conf {REST_KEY}=true for REST");
-            return Err(Problem::new("this port speaks HTTP, not Spark's RPC").hint(hint).into());
+            return Err(Problem::new(SPEAKS_HTTP).hint(hint).into());
         }
         let length = header[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte));
         let is_answer = matches!(header[8], RESPONSE | FAILURE) && header[9..17] == number;
@@ -96,7 +98,7 @@ impl Connection {
             return Err(Fault::Lost(format!("its answer is over {} MiB", SIZE_LIMIT >> 20)));
         }
         let mut answer = vec![0; length as usize];
-        self.stream.read_exact(&mut answer).map_err(lost)?;
+        stream.read_exact(&mut answer).map_err(lost)?;
         match header[8] {
             RESPONSE => Ok(answer),
             _ => Err(self.rejection(&String::from_utf8_lossy(&answer))),

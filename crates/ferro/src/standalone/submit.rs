@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use spark::app::{AppRef, Manager};
 use spark::args::Flag;
 use spark::checks::Finding;
@@ -12,10 +12,12 @@ use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, U
 use spark::{Job, Problem, Resource};
 
 use super::{Standalone, driver, local_paths, upload};
+use crate::signals::Lookout;
 use crate::site::LocalDisk;
 use crate::submission::Submission;
 use crate::{cluster, globs, local, output};
 
+const IN_DOUBT: &str = "it is not known whether the job was submitted, and it was not sent again";
 /// As long as stock sleeps before it looks.
 const START_WAIT: Duration = Duration::from_secs(5);
 
@@ -47,10 +49,8 @@ pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone, Vec<Upl
     Ok((plan, cluster, uploads))
 }
 
-fn complete_for_rpc(plan: &mut Plan, submission: &mut Submission) -> Result<()> {
-    plan.complete_for_rpc(&submission.site.env, local::module_options(&submission.site.spark)?)?;
-    submission.add_findings(plan.withheld_finding());
-    Ok(())
+fn complete_for_rpc(plan: &mut Plan, Submission { site, .. }: &Submission) -> Result<()> {
+    Ok(plan.complete_for_rpc(&site.env, local::module_options(&site.spark)?)?)
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
@@ -58,16 +58,28 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     let protocol = cluster.masters.borrow_mut().protocol()?;
     if protocol != standalone::protocols(&submission.job)?[0] {
         output::note("the master's port is not a REST port, so the submit goes over RPC");
-        complete_for_rpc(&mut plan, &mut submission)?;
+        complete_for_rpc(&mut plan, &submission)?;
     }
+    submission.add_findings(plan.withheld_finding());
+    // Time for the answer, for a search if that is lost, and for the kill.
+    let patience = cluster.patience.for_reply * 3;
+    let lookout = Lookout::holding(in_doubt("the submit was interrupted"), patience)?;
     upload::send(&uploads, &submission)?;
-    let id =
-        create(&cluster, &plan, protocol).inspect_err(|_| drop(submission.report_findings()))?;
+    let id = create(&cluster, &plan, protocol).map_err(|problem| {
+        drop(submission.report_findings());
+        if problem.message != IN_DOUBT {
+            upload::discard(&uploads, &submission);
+        }
+        Problem { exit_code: lookout.heard().unwrap_or(problem.exit_code), ..problem }
+    })?;
     cluster::remember(
         &submission.site.env,
         &submission.job.conf,
         app(&submission.job, &cluster, &id, protocol),
     );
+    lookout
+        .detach(&id)
+        .map_err(|code| withdraw(&cluster, &id, &uploads, &submission).exit_code(code))?;
 
     let (waits, reply) =
         (cluster.patience.for_completion, cluster.masters.borrow_mut().status(&id));
@@ -92,12 +104,12 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
 }
 
 /// Submits, and prints the driver's id in stock's words.
-fn create(cluster: &Standalone, plan: &Plan, protocol: Protocol) -> Result<String> {
+fn create(cluster: &Standalone, plan: &Plan, protocol: Protocol) -> Result<String, Problem> {
     let reply = cluster.masters.borrow_mut().submit(plan)?;
     let id = match &reply {
         Some(Reply { success: true, submission_id: Some(id), .. }) => id.clone(),
         Some(reply) if !reply.success => {
-            bail!(Problem::new("the master refused the submit").all_evidence(reply.cause()))
+            return Err(Problem::new("the master refused the submit").all_evidence(reply.cause()));
         }
         _ => recover(cluster, plan)?,
     };
@@ -121,9 +133,31 @@ fn recover(cluster: &Standalone, plan: &Plan) -> Result<String, Problem> {
         },
         Err(problem) => problem.message,
     };
-    Err(Problem::new("it is not known whether the job was submitted, and it was not sent again")
+    Err(in_doubt(&evidence))
+}
+
+fn in_doubt(evidence: &str) -> Problem {
+    Problem::new(IN_DOUBT)
         .evidence(evidence)
-        .hint("look at `ferro list` and the workers before you submit it again"))
+        .hint("look at `ferro list` and the workers before you submit it again")
+}
+
+/// Whoever sent the signal has not seen the driver's id, and so could not stop it.
+fn withdraw(
+    cluster: &Standalone,
+    id: &str,
+    uploads: &[Upload],
+    submission: &Submission,
+) -> Problem {
+    match cluster.stop(id) {
+        Ok(()) => {
+            upload::discard(uploads, submission);
+            Problem::new("the submit was interrupted and withdrawn")
+        }
+        Err(refusal) => Problem::new("the submit was interrupted")
+            .all_evidence([refusal.message].into_iter().chain(refusal.evidence))
+            .hint(format!("the job may have run: see `ferro status {id}` before you submit again")),
+    }
 }
 
 /// Executors are looked at only by a submit that waits: to others, the UI's answer costs too much.

@@ -1,10 +1,13 @@
 //! Workers fetch a job's files themselves, so those of this machine go to a place that they can read.
 
 use anyhow::{Result, bail};
+use futures_util::FutureExt;
 use spark::kubernetes::uploads::Upload;
-use spark::{Job, Primary, Resource};
+use spark::{Job, Primary, Problem, Resource};
 
-use crate::kubernetes::upload;
+use crate::kubernetes::{leftovers, upload};
+use crate::output;
+use crate::signals::Signals;
 use crate::submission::Submission;
 
 pub const PATH_KEY: &str = "spark.ferro.standalone.uploadPath";
@@ -38,16 +41,36 @@ pub fn plan(job: &mut Job) -> Result<Vec<Upload>> {
     Ok(uploads)
 }
 
-/// Sends all of the files or leaves none.
+/// Sends all of the files or leaves none. Once the master may have heard of them, nothing can tell
+/// that they are unused, so `ferro cache prune` knows of them only until then.
 pub fn send(uploads: &[Upload], Submission { job, site, .. }: &Submission) -> Result<()> {
-    if uploads.is_empty() {
-        return Ok(());
-    }
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let outcome = upload::upload(uploads, job, &site.env).await;
-        if outcome.is_err() {
-            upload::discard(uploads, job, &site.env).await;
+    let (env, _note) = (&site.env, leftovers::note_uploads(uploads, job, &site.env, None));
+    with_any(uploads, async {
+        let sending = output::when_slow("the uploads", upload::upload(uploads, job, env));
+        let stopped =
+            |code| Problem::new("the submit was interrupted and withdrawn").exit_code(code);
+        let outcome =
+            Signals::catch()?.race(sending).await.unwrap_or_else(|code| bail!(stopped(code)));
+        match outcome {
+            Ok(()) => leftovers::forget_uploads(uploads, env),
+            Err(_) => upload::discard(uploads, job, env).await,
         }
         outcome
     })
+}
+
+/// For a submit that certainly left no driver.
+pub fn discard(uploads: &[Upload], Submission { job, site, .. }: &Submission) {
+    let _ = with_any(uploads, upload::discard(uploads, job, &site.env).map(Ok));
+}
+
+fn with_any(uploads: &[Upload], work: impl Future<Output = Result<()>>) -> Result<()> {
+    if uploads.is_empty() {
+        return Ok(());
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A copy that a signal overtook may still be running.
+    runtime.shutdown_background();
+    outcome
 }

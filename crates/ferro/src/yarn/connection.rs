@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use fetch::cache::Cache;
 use hadoop::{Files, Keytab, Location, Login, ResourceManager, Tokens};
 use spark::yarn::handover::wants_tokens;
 use spark::yarn::{KEYTAB_KEY, PRINCIPAL_KEY};
@@ -67,10 +68,12 @@ impl Storage {
     /// The files on HDFS that a path or a pattern stands for. As in stock, folders are dropped.
     pub fn matching(&self, file: &Resource) -> Result<Vec<Resource>> {
         let location = self.locate(file)?;
-        let found = match file.is_glob() {
-            true => self.runtime.block_on(self.files.glob(&location))?,
-            false => vec![self.runtime.block_on(self.files.status(&location))?],
-        };
+        let found = self.runtime.block_on(output::when_slow("HDFS", async {
+            match file.is_glob() {
+                true => self.files.glob(&location).await,
+                false => self.files.status(&location).await.map(|status| vec![status]),
+            }
+        }))?;
         if file.alias.is_some() && found.len() > 1 {
             bail!("{location} has an alias, but matches {} files", found.len());
         }
@@ -129,6 +132,13 @@ impl Connection {
 
     pub fn site(&self) -> &hadoop::Site {
         self.storage.files.site()
+    }
+
+    /// Tells this cluster from others that share its HDFS.
+    pub fn cluster_name(&self) -> String {
+        let mut addresses = self.manager.addresses().to_vec();
+        addresses.sort();
+        Cache::name(addresses)[..12].to_owned()
     }
 
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {

@@ -3,27 +3,53 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use hadoop::Location;
 use jvm::jar::Jar;
 use spark::yarn::{ARCHIVE_KEY, JARS_KEY, handover, read_as_spark};
 use spark::{Conf, Job, Language, Resource};
 
 use super::configuration::{self, side_file};
-use super::connection::Storage;
+use super::connection::{Storage, advise};
 use super::inputs;
 use super::shared_jars::Jars;
-use crate::application;
 use crate::dependencies::stores;
 use crate::site::LocalDisk;
 use crate::submission::Submission;
+use crate::{application, output};
 
 const PROVIDERS: &str = "META-INF/services/org.apache.spark.security.HadoopDelegationTokenProvider";
 
-/// What goes wrong here is left for the submit itself to report.
-pub fn needs_stock(submission: &Submission) -> Option<String> {
-    reason(submission).ok()?
+/// What goes wrong on this machine would go wrong in the submit too, which reports it in its turn.
+/// A NameNode may fail only now, and the job would then start without a token that it needs.
+pub fn needs_stock(submission: &Submission) -> Result<Option<String>> {
+    let mut secured = None;
+    match (reason(submission, &mut secured).unwrap_or_default(), secured) {
+        (None, Some((storage, roots))) => key_server(&storage, &roots).map_err(advise),
+        (reason, _) => Ok(reason),
+    }
 }
 
-fn reason(submission: &Submission) -> Result<Option<String>> {
+fn key_server(storage: &Storage, roots: &[Location]) -> Result<Option<String>> {
+    for root in roots {
+        let asking = output::when_slow("HDFS", storage.files.key_provider(root));
+        let reason = match storage.runtime.block_on(asking) {
+            Ok(None) => continue,
+            Ok(Some(_)) => format!("the job needs a token of the key server of {root}"),
+            Err(hadoop::Error::Unreachable(cause)) => {
+                format!("{root} does not say whether the job needs a key server's token ({cause})")
+            }
+            Err(error) => return Err(error.into()),
+        };
+        return Ok(Some(reason));
+    }
+    Ok(None)
+}
+
+/// As far as this machine can tell. `secured` gets the file systems that remain to be asked.
+fn reason(
+    submission: &Submission,
+    secured: &mut Option<(Storage, Vec<Location>)>,
+) -> Result<Option<String>> {
     let Submission { site, job, .. } = submission;
     if site.spark.jar("spark-yarn_").is_none() {
         return Ok(Some("this Spark has no spark-yarn jar".into()));
@@ -58,17 +84,14 @@ fn reason(submission: &Submission) -> Result<Option<String>> {
     if !storage.files.site().uses_kerberos() {
         return Ok(None);
     }
-    if let Some(jar) = token_provider(submission)? {
+    if let Some(jar) = token_provider(submission).unwrap_or_default() {
         return Ok(Some(format!("{jar} has a token provider of its own")));
     }
-    for root in storage.token_roots(&conf)? {
-        if !root.is_supported() {
-            return Ok(Some(format!("the job needs a token of {root}")));
-        }
-        if storage.runtime.block_on(storage.files.key_provider(&root))?.is_some() {
-            return Ok(Some(format!("the job needs a token of the key server of {root}")));
-        }
+    let roots = storage.token_roots(&conf)?;
+    if let Some(root) = roots.iter().find(|root| !root.is_supported()) {
+        return Ok(Some(format!("the job needs a token of {root}")));
     }
+    *secured = Some((storage, roots));
     Ok(None)
 }
 

@@ -24,7 +24,11 @@ impl Hdfs {
     }
 
     pub fn new(job: &Job, env: &Env) -> Self {
-        Self { env: env.clone(), conf: job.conf.clone(), proxy_user: job.proxy_user.clone() }
+        Self::of(&job.conf, job.proxy_user.as_deref(), env)
+    }
+
+    pub fn of(conf: &Conf, proxy_user: Option<&str>, env: &Env) -> Self {
+        Self { env: env.clone(), conf: conf.clone(), proxy_user: proxy_user.map(String::from) }
     }
 
     pub fn matching(&self, pattern: &Resource) -> Result<Vec<Resource>> {

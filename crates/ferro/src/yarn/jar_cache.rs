@@ -5,14 +5,14 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context as _, Result};
 use fetch::cache::Listed;
 use hadoop::Location;
-use spark::args::{Arguments, Flag};
+use spark::args::Flag;
 use spark::checks::Finding;
 use spark::yarn::{ARCHIVE_KEY, JARS_KEY, Options, read_as_spark};
 use spark::{Conf, Env, Master, Resource};
 
-use super::configuration;
 use super::connection::{Connection, no_address};
 use super::shared_jars::{Entry, Jars, SHARE_KEY, Shared, Store};
+use super::{configuration, leftovers};
 use crate::cluster::Context;
 use crate::output;
 use crate::project::python::Reusable;
@@ -82,9 +82,8 @@ fn share(
     conf: &Conf,
     shared: Shared,
 ) -> Result<Option<Location>> {
-    let Some(cache) = JarCache::open(&site.env, conf, job.proxy_user.as_deref())? else {
-        return Ok(None);
-    };
+    let cache = JarCache::open(&site.env, conf, job.proxy_user.as_deref())?;
+    let Some(cache) = cache.filter(|cache| !cache.base.is_local()) else { return Ok(None) };
     let store = cache.store();
     let archive = store.archive(shared)?;
     if soon(&cache.connection, store.find(&archive, shared))?.is_none() {
@@ -103,9 +102,12 @@ pub struct JarCache {
 
 impl JarCache {
     /// Does `work` on the cluster of the site files, if there are any. A failure there only warns.
-    pub fn visit(work: impl FnOnce(&Self) -> Result<Vec<Listed>>) -> Vec<Listed> {
+    pub fn visit(
+        context: impl FnOnce() -> Result<Context>,
+        work: impl FnOnce(&Self) -> Result<Vec<Listed>>,
+    ) -> Vec<Listed> {
         let visit = || {
-            let Context { conf, env, .. } = Context::load(&Arguments::default())?;
+            let Context { conf, env, .. } = context()?;
             let site = configuration::load(&env, &conf, None)?;
             if hadoop::resource_manager_addresses(&site, "address", 8032).is_empty() {
                 return Ok(Vec::new());
@@ -122,9 +124,12 @@ impl JarCache {
         Ok(soon(&self.connection, self.store().entries())?.iter().map(listed).collect())
     }
 
-    pub fn prune(&self, keep_bytes: u64) -> Result<Vec<Listed>> {
+    /// Also removes the staging folders that have been of no use for `age`.
+    pub fn prune(&self, keep_bytes: u64, age: Duration) -> Result<Vec<Listed>> {
         // Once it has begun, pruning must not be cut off between two renames.
         self.list()?;
+        let leftovers = leftovers::prune(&self.connection, &self.base, age);
+        self.connection.block_on(output::when_slow("YARN and HDFS", leftovers))?;
         let now = jiff::Timestamp::now().as_millisecond() as u64;
         Ok(self
             .connection
@@ -134,11 +139,11 @@ impl JarCache {
             .collect())
     }
 
-    /// `None` unless jobs are staged on HDFS.
+    /// `None` if jobs are staged where ferro cannot write.
     fn open(env: &Env, conf: &Conf, proxy_user: Option<&str>) -> Result<Option<Self>> {
         let connection = Connection::open(env, conf, proxy_user)?.impatient();
         let base = |user: &str| connection.storage.staging_base(conf, env, user);
-        if !base("")?.is_supported() || base("")?.is_local() {
+        if !base("")?.is_supported() {
             return Ok(None);
         }
         let user = soon(&connection, connection.user(conf))?;

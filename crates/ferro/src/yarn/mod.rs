@@ -8,6 +8,7 @@ mod handover;
 mod hdfs;
 mod inputs;
 mod jar_cache;
+mod leftovers;
 mod logs;
 mod manage;
 mod node;

@@ -6,6 +6,7 @@ use hadoop::records::{self, ApplicationId, Outcome, Report};
 use jiff::Timestamp;
 use spark::Redactor;
 use spark::app::{AppStatus, RESULT_UNKNOWN, State};
+use spark::diagnosis::without_secrets;
 use spark::yarn::waiting;
 
 use crate::{launcher, output};
@@ -32,7 +33,7 @@ pub fn status(report: &Report) -> AppStatus {
         exit_code: waiting::exit_code(&report.diagnostics).filter(|_| state == State::Failed),
         reason: match state {
             State::Pending => waiting::explain(&report.diagnostics).map(|cause| cause.message),
-            State::Failed | State::Killed => waiting::summary(&report.diagnostics),
+            State::Failed | State::Killed => waiting::summary(&diagnostics(report)),
             State::Succeeded if is_client_mode(report) => Some(RESULT_UNKNOWN.to_owned()),
             _ => None,
         },
@@ -46,6 +47,12 @@ pub fn status(report: &Report) -> AppStatus {
 /// forgets the port, and the host with it.
 fn is_client_mode(report: &Report) -> bool {
     report.rpc_port < 0 && !matches!(report.host.as_str(), "" | "N/A")
+}
+
+/// They quote the job's exception, or the whole command of a container that died.
+fn diagnostics(report: &Report) -> String {
+    let lines = report.diagnostics.split('\n');
+    Vec::from_iter(lines.map(|line| without_secrets(line, &Redactor::default()))).join("\n")
 }
 
 fn state(report: &Report) -> State {
@@ -109,7 +116,7 @@ impl Display {
 fn details(report: &Report) -> String {
     let fields = [
         ("client token", String::new()),
-        ("diagnostics", report.diagnostics.clone()),
+        ("diagnostics", diagnostics(report)),
         ("ApplicationMaster host", report.host.clone()),
         ("ApplicationMaster RPC port", report.rpc_port.to_string()),
         ("queue", report.queue.clone()),

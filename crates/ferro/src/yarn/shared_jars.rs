@@ -178,15 +178,8 @@ pub struct Entry {
 impl<'a> Store<'a> {
     /// Clusters that share an HDFS keep apart, since pruning asks one of them what is in use.
     pub fn new(connection: &'a Connection, base: &Location, user: &'a str) -> Self {
-        let mut addresses = connection.manager.addresses().to_vec();
-        addresses.sort();
         let top = base.join(".ferro");
-        Self {
-            connection,
-            user,
-            folder: top.join("jars-v1").join(&Cache::name(addresses)[..12]),
-            top,
-        }
+        Self { connection, user, folder: top.join("jars-v1").join(&connection.cluster_name()), top }
     }
 
     pub fn archive(&self, shared: Shared) -> Result<Location> {

@@ -35,6 +35,8 @@ pub enum Content {
 pub struct Staging<'a> {
     pub files: &'a Files,
     pub folder: &'a Location,
+    /// A folder inside it, which shows `ferro cache prune` that it may go.
+    pub mark: Option<Location>,
     pub plan: &'a Plan,
     /// `None` if Spark's jars go into the folder like any other file.
     pub store: Option<Store<'a>>,
@@ -48,9 +50,8 @@ struct Placed {
 }
 
 impl Staging<'_> {
-    /// `contents` has one item for each of the plan's shipments.
+    /// Follows `make_folder`. `contents` has one item for each of the plan's shipments.
     pub async fn fill(&self, contents: &[Content], env: &Env) -> Result<Vec<Link>> {
-        self.make_folder().await?;
         let placing =
             stream::iter(contents).map(|content| self.place(content)).buffered(UPLOADS_AT_ONCE);
         let placed: Vec<_> = placing.try_collect().await?;
@@ -68,9 +69,9 @@ impl Staging<'_> {
         Ok(links.chain([archive.link(CONF_LINK, true)]).collect())
     }
 
-    async fn make_folder(&self) -> Result<()> {
+    pub async fn make_folder(&self) -> Result<()> {
         let making = async {
-            self.files.make_folder(self.folder, 0o700).await?;
+            self.files.make_folder(self.mark.as_ref().unwrap_or(self.folder), 0o700).await?;
             // Its name can be foreseen, so it may have been there, open or another user's.
             self.files.set_mode(self.folder, 0o700).await
         };

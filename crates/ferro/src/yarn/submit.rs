@@ -1,8 +1,9 @@
 //! One submit: check, stage, send, and follow if asked to.
 
+use std::cell::Cell;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use hadoop::records::{
     Access, Acl, ApplicationId, Launch, Link, NewApplication, Priority, Report, Resource,
     ResourceAmount, ResourceRequest, RolledLogs, Submission as Context, Variable,
@@ -12,15 +13,18 @@ use spark::checks::Finding;
 use spark::yarn::queues::Scheduler;
 use spark::yarn::{Container, Limits};
 use spark::{Env, Problem};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::configuration::system_user;
 use super::connection::advise;
 use super::inputs::{self, Prepared};
 use super::shared_jars::{SHARE_KEY, Store};
 use super::staging::{Content, Staging};
-use super::wait::{Goal, Watcher};
-use super::{manage, report, scheduler};
-use crate::signals::Signals;
+use super::wait::{CLEAN_UP_PATIENCE, Goal, Watcher};
+use super::{leftovers, manage, report, scheduler};
+use crate::output::when_slow;
+use crate::signals::{GRACE, Signals};
 use crate::submission::Submission;
 use crate::{cluster, launcher};
 
@@ -50,7 +54,9 @@ fn submit(mut submission: Submission) -> Result<()> {
     let Prepared { plan, conf, connection } = &prepared;
     let (new, scheduler, (user, tokens)) = connection.block_on(async {
         let new = async { Ok(connection.manager.new_application().await?) };
-        tokio::try_join!(new, scheduler::read(connection), connection.sign_in(conf))
+        let all =
+            async { tokio::try_join!(new, scheduler::read(connection), connection.sign_in(conf)) };
+        when_slow("the cluster's first answers", all).await
     })?;
     submission.add_findings(check(&prepared, &new, &scheduler, &user));
     submission.report_findings()?;
@@ -60,14 +66,15 @@ fn submit(mut submission: Submission) -> Result<()> {
     let folder = base.join(".sparkStaging").join(&new.id.to_string());
     let (contents, downloads) = inputs::contents(&prepared, &submission, &folder)?;
     let shares = conf.boolean(SHARE_KEY, true)? && !folder.is_local();
+    let disposable = (!plan.options.preserve_staging).then_some(&folder);
     let staging = Staging {
         files: &connection.storage.files,
         folder: &folder,
+        mark: disposable.map(|folder| leftovers::mark(connection, folder)),
         plan,
         store: shares.then(|| Store::new(connection, &base, &user)),
         open_folders: Default::default(),
     };
-    let disposable = (!plan.options.preserve_staging).then_some(&folder);
     let watcher = Watcher::new(connection, &plan.options, disposable);
     let request = Request { prepared: &prepared, env, id: new.id, user: &user, tokens, watcher };
     connection.block_on(async {
@@ -112,30 +119,40 @@ impl Request<'_> {
         signals: &mut Signals,
     ) -> Result<Report> {
         let (manager, id) = (&self.prepared.connection.manager, self.id);
-        let mut is_sent = false;
+        let (cancel, is_sent) = (CancellationToken::new(), Cell::new(false));
         let sending = async {
-            let context = self.context(staging.fill(contents, self.env).await?, staging.folder)?;
+            when_slow("HDFS", staging.make_folder()).await?;
+            let filling = when_slow("HDFS to take the files", staging.fill(contents, self.env));
+            let links = cancel.run_until_cancelled(filling).await.context("interrupted")??;
+            let context = self.context(links, staging.folder)?;
             self.watcher.display.submitting(id);
-            is_sent = true;
-            anyhow::Ok(manager.submit(&context).await?)
+            is_sent.set(true);
+            anyhow::Ok(when_slow("YARN to accept the job", manager.submit(&context)).await?)
         };
-        let outcome = signals.race(sending).await;
+        let mut sending = Box::pin(leftovers::keeping_fresh(staging, sending));
+        let outcome = signals.race(&mut sending).await;
         if let Ok(Ok(first)) = outcome {
             self.watcher.display.submitted(&first);
             return Ok(first);
         }
+        cancel.cancel();
         let undo = async {
+            // Servers take calls side by side, so an undoing could overtake what it is to undo.
+            let is_answered = outcome.is_ok() || timeout(GRACE, sending).await.is_ok();
             let withdrawn = match &outcome {
-                _ if !is_sent => true,
+                _ if !is_sent.get() => true,
                 Ok(Err(error)) if is_lost(error) => false,
                 // An error may be that of a later call, with the application already in the queue.
-                _ => manager.withdraw(id).await.is_ok(),
+                _ => {
+                    let killed = timeout(CLEAN_UP_PATIENCE, manager.withdraw(id)).await;
+                    matches!(killed, Ok(Ok(was_known)) if was_known || is_answered)
+                }
             };
             // Without its files, an application that got through unseen cannot start.
             self.watcher.clean_up().await;
             withdrawn
         };
-        let is_withdrawn = signals.race(undo).await.unwrap_or(!is_sent);
+        let is_withdrawn = signals.race(undo).await.unwrap_or(!is_sent.get());
         let problem = match outcome {
             Ok(result) if is_withdrawn => return result,
             Ok(result) => {

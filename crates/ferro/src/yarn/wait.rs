@@ -18,7 +18,7 @@ use crate::signals::Signals;
 const SECOND: Duration = Duration::from_secs(1);
 /// Every application waits for a node's next heartbeat. That is not worth a warning.
 const USUAL_WAIT: Duration = Duration::from_secs(3);
-const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
+pub const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -51,13 +51,13 @@ impl<'a> Watcher<'a> {
 
     pub async fn clean_up(&self) {
         let Some(folder) = self.staging else { return };
-        let cause =
-            match timeout(CLEAN_UP_PATIENCE, self.connection.storage.files.delete(folder)).await {
-                // What could not be made need not be deleted.
-                Ok(Ok(_) | Err(hadoop::Error::Denied(_))) => return,
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => "the NameNode does not answer".to_owned(),
-            };
+        let deleting = bearing_errors(|| self.connection.storage.files.delete(folder));
+        let cause = match timeout(CLEAN_UP_PATIENCE, deleting).await {
+            // What could not be made need not be deleted.
+            Ok(Ok(_) | Err(hadoop::Error::Denied(_))) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the NameNode does not answer".to_owned(),
+        };
         output::warning(format_args!("cannot delete {folder}: {cause}"));
     }
 
@@ -105,7 +105,9 @@ impl<'a> Watcher<'a> {
     }
 
     async fn report(&self, id: ApplicationId) -> Result<Report> {
-        match self.connection.manager.report(id).await {
+        let ask = || output::when_slow("the ResourceManager", self.connection.manager.report(id));
+        // A caller may take the end of the wait for the job's, and run that again.
+        match bearing_errors(ask).await {
             Ok(Some(report)) => Ok(report),
             Ok(None) => {
                 self.clean_up().await;
@@ -137,4 +139,18 @@ impl<'a> Watcher<'a> {
             None => problem.into(),
         }
     }
+}
+
+/// Repeats a call a few times if the server or the KDC fails. The clients repeat only what got no answer.
+async fn bearing_errors<T, F>(call: impl Fn() -> F) -> hadoop::Result<T>
+where
+    F: Future<Output = hadoop::Result<T>>,
+{
+    for _ in 0..3 {
+        match call().await {
+            Err(hadoop::Error::Remote { .. } | hadoop::Error::SignIn(_)) => sleep(SECOND).await,
+            answer => return answer,
+        }
+    }
+    call().await
 }

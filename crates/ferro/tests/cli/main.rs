@@ -5,6 +5,7 @@ mod context;
 mod callers;
 mod checks;
 mod client;
+mod faults;
 mod history;
 mod installing;
 mod kubernetes;

@@ -27,7 +27,7 @@ pub fn without_secrets(line: &str, redactor: &Redactor) -> String {
         LazyLock::new(|| pattern(r"(?i)(jdbc:oracle:\w+:)[^@/\s]+/\S*@"));
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r#"([\w.-]+)(?:\\?["']?(?: *(?:=>|[=:]) *| -> )|\\?["'], *)|(--[\w-]+) +"#,
+            r#"([\w.-]+)(?:\\?["']?(?: *(?:=>|[=:]) *| -> )|\\?["'], *)|(--[\w-]+)(?:' --arg)? +"#,
             // As in SQL's `OPTIONS (password 'a')`.
             r#"|((?i)[\w.-]*(?:password|[._-]secret|[._-]key))["'`]? +(["'])"#,
         ))
@@ -104,6 +104,7 @@ mod tests {
             "IOException: 401 for Authorization: Bearer hunter2",
             "Map(fs.s3a.secret.key -> hunter2)",
             "cannot run load --password hunter2",
+            "Killed ApplicationMaster --arg '--token' --arg 'hunter2'",
             "cannot read https://me:hunter2@files.invalid/a",
             "No suitable driver found for jdbc:oracle:thin:scott/hunter2@db:1521/a",
             r#"reader.option("password", "hunter2").load()"#,

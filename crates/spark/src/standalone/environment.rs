@@ -7,30 +7,39 @@ pub const SEND_KEY: &str = "spark.ferro.standalone.sendEnv";
 pub type Variables = Vec<(String, String)>;
 
 /// Spark's own variables, as stock picks them (`RestSubmissionClient.filterSystemEnvironment`).
-pub fn for_rest(env: &Env, release: &Release) -> Variables {
+pub fn for_rest(env: &Env, conf: &Conf, release: &Release) -> (Variables, Vec<String>) {
     let is_sent = |name: &str| match name.strip_prefix("SPARK_") {
         Some(rest) => !matches!(rest, "ENV_LOADED" | "HOME" | "CONF_DIR"),
         None => release.has_mesos && name.starts_with("MESOS_"),
     };
-    env.iter().filter(|(name, _)| is_sent(name)).map(owned).collect()
+    without_credentials(env, conf, is_sent)
+}
+
+pub fn for_rpc(env: &Env, conf: &Conf) -> (Variables, Vec<String>) {
+    // With these, a driver on another machine would try to bind this machine's address.
+    let is_local = |name: &str| matches!(name, "SPARK_LOCAL_IP" | "SPARK_LOCAL_HOSTNAME");
+    without_credentials(env, conf, |name| is_listed(conf, name) || !is_local(name))
 }
 
 /// What is sent, and the names of what is withheld.
-pub fn for_rpc(env: &Env, conf: &Conf) -> (Variables, Vec<String>) {
+fn without_credentials(
+    env: &Env,
+    conf: &Conf,
+    is_wanted: impl Fn(&str) -> bool,
+) -> (Variables, Vec<String>) {
     let redactor = Redactor::new(conf);
-    let is_listed = |name: &str| {
-        conf.list(SEND_KEY).any(|entry| match entry.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == entry,
-        })
-    };
-    // With these, a driver on another machine would try to bind this machine's address.
-    let is_local = |name: &str| matches!(name, "SPARK_LOCAL_IP" | "SPARK_LOCAL_HOSTNAME");
     let (sent, withheld): (Vec<_>, Vec<_>) = (env.iter())
-        .filter(|(name, _)| is_listed(name) || !is_local(name))
-        .partition(|(name, value)| is_listed(name) || !is_credential(name, value, &redactor));
+        .filter(|(name, _)| is_wanted(name))
+        .partition(|(name, value)| is_listed(conf, name) || !is_credential(name, value, &redactor));
     let withheld = withheld.into_iter().map(|(name, _)| name.to_owned());
     (sent.into_iter().map(owned).collect(), withheld.collect())
+}
+
+fn is_listed(conf: &Conf, name: &str) -> bool {
+    conf.list(SEND_KEY).any(|entry| match entry.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == entry,
+    })
 }
 
 fn is_credential(name: &str, value: &str, redactor: &Redactor) -> bool {
@@ -94,5 +103,12 @@ mod tests {
         let (sent, _) = for_rpc(&env, &conf);
         assert_eq!(sent[..2], [SECRETS[1], SECRETS[4]].map(owned));
         assert_eq!(sent.len(), PLAIN.len() + 2);
+    }
+
+    #[test]
+    fn rest_withholds_credentials_among_sparks_variables() {
+        let all = [("DB_TOKEN", "x"), ("SPARK_DB_TOKEN", "x"), ("SPARK_USER", "me")];
+        let sent = for_rest(&Env::new(all.map(owned)), &Conf::default(), Release::DEFAULT);
+        assert_eq!(sent, (vec![owned(all[2])], vec!["SPARK_DB_TOKEN".to_owned()]));
     }
 }

@@ -24,9 +24,9 @@ pub struct Plan {
     pub demand: Demand,
     pub supervise: bool,
     pub rest_variables: Variables,
+    pub withheld: Vec<String>,
     /// The rest is filled in only if RPC may be used.
     pub rpc_variables: Variables,
-    pub withheld: Vec<String>,
     pub module_options: Vec<String>,
     pub driver_options: Vec<String>,
 }
@@ -68,6 +68,7 @@ impl Plan {
             mib: i32::try_from(heap >> 20).unwrap_or(i32::MAX),
             resources: resources(&conf, "spark.driver.resource.")?,
         };
+        let (rest_variables, withheld) = environment::for_rest(env, &conf, job.release);
         Ok(Self {
             file: job.application.primary.to_string(),
             main_class,
@@ -75,9 +76,9 @@ impl Plan {
             demand,
             supervise: conf.boolean(Flag::Supervise.key(), false)?,
             conf,
-            rest_variables: environment::for_rest(env, job.release),
+            rest_variables,
+            withheld,
             rpc_variables: Vec::new(),
-            withheld: Vec::new(),
             module_options: Vec::new(),
             driver_options: Vec::new(),
         })

@@ -26,6 +26,7 @@ fn a_real_cluster_is_checked_watched_and_managed() {
     callers::kubernetes::airflow_follows_its_jobs(&lab);
     callers::kubernetes::a_launcher_hears_of_each_state(&lab);
     waiting_outlives_the_api_server(&lab);
+    crate::faults::campaign(&lab.context, "kubernetes");
 }
 
 /// The arguments for a driver that runs `script`, beside a sidecar that never ends.

@@ -43,6 +43,10 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        // A shell's `&` ignores SIGINT, and ferro would keep to that.
+        // SAFETY: no handler is installed.
+        #[allow(unsafe_code)]
+        let _ = unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
         let folder = tempfile::tempdir().unwrap();
         let file = |name| File::create(folder.path().join(name)).unwrap();
         Self { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), folder }

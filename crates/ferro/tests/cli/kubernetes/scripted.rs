@@ -127,6 +127,9 @@ impl Api {
             }
             "PATCH" => objects.get_mut(&request.path).map(|object| {
                 object["metadata"]["ownerReferences"] = body["metadata"]["ownerReferences"].take();
+                if let Some(labels) = object["metadata"]["labels"].as_object_mut() {
+                    labels.retain(|key, _| body["metadata"]["labels"].get(key).is_none());
+                }
                 object.clone()
             }),
             "DELETE" => objects.remove(&request.path),

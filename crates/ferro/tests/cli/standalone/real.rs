@@ -21,6 +21,7 @@ fn on_spark_4() {
     callers::standalone::airflow_polls_its_drivers(&lab);
     callers::standalone::a_launcher_hears_of_each_state(&lab);
     a_driver_is_followed_to_a_new_worker(&lab);
+    crate::faults::campaign(&lab.context, "standalone");
 }
 
 #[test]

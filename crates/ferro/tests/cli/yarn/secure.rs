@@ -14,6 +14,7 @@ const INDEXED_LOGS: [&str; 2] = [
 fn jobs_run_with_kerberos_and_across_a_failover() {
     Lab::up(&[&["--ha", "--kerberos"][..], &INDEXED_LOGS].concat()).go_through(&[
         wrong_credentials_are_named,
+        a_silent_name_node_may_have_a_key_server,
         a_job_with_a_keytab_outlives_a_failover,
         // The first ResourceManager and the first NameNode are now the standbys.
         a_proxy_user_gets_tokens_of_their_own,
@@ -31,6 +32,12 @@ fn wrong_credentials_are_named(lab: &Lab) {
     refused("--proxy-user carol").says("not allowed to impersonate carol");
     refused("-c spark.hadoop.hive.metastore.uris=thrift://127.0.0.1:1").says("needs a Hive token");
     assert_eq!(lab.count(), 0);
+}
+
+fn a_silent_name_node_may_have_a_key_server(lab: &Lab) {
+    let other = "-c spark.kerberos.access.hadoopFileSystems=hdfs://127.0.0.1:1";
+    let outcome = lab.run(&format!("submit {CLUSTER} {other} job.jar")).exited(1);
+    outcome.says("needs Spark's own spark-submit").says("whether the job needs a key server's");
 }
 
 fn a_job_with_a_keytab_outlives_a_failover(lab: &Lab) {

@@ -40,6 +40,7 @@ fn jobs_run_on_a_real_cluster() {
         a_signal_withdraws_a_submit_but_only_ends_a_wait,
         pruning_spares_the_jars_of_a_live_application,
         every_ending_has_cleaned_up,
+        |lab| crate::faults::campaign(&lab.context, "yarn"),
     ]);
 }
 

@@ -1,0 +1,244 @@
+"""One submit under one fault, and the verdict on it. A cluster manager adds how to see its state."""
+
+import os
+import re
+import secrets
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from proxy import Fault, Proxy
+
+SILENCE = 45
+"""Seconds without an answer by which ferro must have ended, or said what it waits for."""
+OUTAGE = 75
+"""Seconds until a lasting fault is lifted."""
+HANG = 240
+"""Seconds that ferro gets to end once nothing is wrong."""
+STARTS = threading.Semaphore(os.cpu_count() or 1)
+"""Starting takes the processor. Waiting out a fault does not."""
+
+MAY_LIVE = re.compile(
+    "the job goes on|may have the job|may have run|may still be running|not known whether|may be left"
+)
+MAY_BE_LEFT = re.compile("may be left|cannot delete")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    state: str
+    """`live`, `succeeded` or `failed`."""
+    lacks: tuple[str, ...] = ()
+    """What it needs in order to run, and does not have."""
+
+
+@dataclass(frozen=True)
+class State:
+    jobs: list[Job]
+    leftovers: list[str]
+
+
+@dataclass
+class Verdict:
+    ending: str = ""
+    breaches: list[str] = field(default_factory=list)
+    was_pruned: bool = False
+    output: str = ""
+
+
+class Trial:
+    """Each has a folder, a proxy and a corner of the cluster to itself."""
+
+    shapes: ClassVar[list[str]]
+    """Kinds of job. Each is a set of words, of which `waits` means the same everywhere."""
+    commits: ClassVar[list[str]]
+    """The steps that create the job."""
+    accepted: ClassVar[str]
+    """In ferro's output once it has submitted."""
+
+    def __init__(self, ferro: Path, root: Path, shape: str, fault: Fault) -> None:
+        self.name = f"faults-{secrets.token_hex(4)}"
+        self.ferro, self.root, self.folder = ferro, root, root / self.name
+        self.shape, self.fault, self.proxy = shape.split(), fault, Proxy(fault)
+        self.settings = {"spark.ferro.why.timeout": "3s"}
+        for name in ["conf", "home", "tmp"]:
+            (self.folder / name).mkdir(parents=True)
+        self.env = {name: os.environ[name] for name in ["PATH", "SPARK_HOME"]} | {
+            "HOME": str(self.folder / "home"),
+            "TMPDIR": str(self.folder / "tmp"),
+            "SPARK_CONF_DIR": str(self.folder / "conf"),
+            "FERRO_CACHE_DIR": str(self.folder / "cache"),
+            "FERRO_ENGINE": "native",
+            "FERRO_TUNING": "off",
+        }
+
+    def prepare(self) -> list[str]:
+        """Starts the proxy, adds to `settings` and `env`, and gives the job's options and file."""
+        raise NotImplementedError
+
+    def end_job(self, last_words: str = "") -> None:
+        """Has the cluster end the job, if there is one and it will not end by itself."""
+        raise NotImplementedError
+
+    def state(self) -> State:
+        raise NotImplementedError
+
+    def add_bystander(self) -> Callable[[], bool]:
+        """Creates something like a leftover, but not ferro's. The result tells if it is there."""
+        return lambda: True
+
+    def exposed(self) -> dict[str, bytes]:
+        """All of the job on the cluster that others than its owner may read."""
+        raise NotImplementedError
+
+    def sent(self) -> bytes:
+        """All that the cluster was sent, but for the header in which a user signs in."""
+        return re.sub(rb"(?im)^authorization: .*", b"", b"".join(self.proxy.heard))
+
+    def write(self, name: str, text: str) -> str:
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+        return str(self.folder / name)
+
+    def save_settings(self) -> None:
+        lines = (f"{key} {value}\n" for key, value in self.settings.items())
+        self.write("conf/spark-defaults.conf", "".join(lines))
+
+    def command(self, *words: str) -> subprocess.CompletedProcess[str]:
+        with STARTS:
+            return subprocess.run(
+                [self.ferro, *words],
+                env=self.env,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                timeout=HANG,
+                check=False,
+            )
+
+    def run(self) -> Verdict:
+        verdict = Verdict()
+        try:
+            code = self.submit(verdict)
+            self.proxy.settle()
+            state = self.state()
+            self.judge(code, state, verdict)
+            if state.leftovers or self.fault.kind == "SIGKILL":
+                self.prune(state, verdict)
+            self.end_job()
+        finally:
+            self.proxy.close()
+        return verdict
+
+    def submit(self, verdict: Verdict) -> int:
+        log, proxy = self.folder / "output", self.proxy
+        with STARTS, log.open("w") as output:
+            words = ["submit", "--deploy-mode", "cluster", *self.prepare()]
+            self.save_settings()
+            with proxy.lock:
+                process = subprocess.Popen(
+                    [self.ferro, *words],
+                    env=self.env,
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                )
+                proxy.victim = process.pid
+            proxy.struck.wait(0.3)
+        try:
+            self.attend(process, log, verdict)
+        finally:
+            proxy.victim = 0
+            process.kill()
+        code = process.wait()
+        verdict.output = log.read_text()
+        return code
+
+    def attend(self, process: subprocess.Popen[bytes], log: Path, verdict: Verdict) -> None:
+        """Watches the clock, and ends the job that ferro waits for."""
+        began = time.monotonic()
+        struck = accepted = said_before = 0.0
+        is_ended = is_heard = False
+        while process.poll() is None:
+            now, text = time.monotonic(), log.read_text()
+            said = len(re.findall("^(?:note|warning): ", text, re.MULTILINE))
+            if not self.proxy.struck.is_set():
+                said_before = said
+            elif not struck:
+                struck = now
+            elif (
+                now > max(struck, self.proxy.last_answer) + SILENCE
+                and self.fault.lasts
+                and not is_heard
+            ):
+                is_heard = True
+                if said == said_before:
+                    verdict.breaches.append("waited in silence")
+            if struck and now > struck + OUTAGE:
+                self.proxy.lifted.set()
+            if now > began + OUTAGE + HANG:
+                verdict.breaches.append("never ended")
+                return
+            accepted = accepted or now * (self.accepted in text)
+            # The job lasts until the wait has gone through its steps, or has met the fault.
+            is_due = now > accepted + 4 or (struck and now > struck + 0.5)
+            if accepted and is_due and not is_ended and "waits" in self.shape:
+                is_ended = True
+                self.end_job()
+            time.sleep(min(0.5, 0.05 + (now - began) / 20))
+
+    def judge(self, code: int, state: State, verdict: Verdict) -> None:
+        jobs, output, fault = state.jobs, verdict.output, self.fault
+        is_killed, is_told = code == -9, bool(MAY_LIVE.search(output))
+        has_job = any(job.state != "failed" for job in jobs)
+        is_whole = len(jobs) == 1 and not jobs[0].lacks
+        has_succeeded = is_whole and ("waits" not in self.shape or jobs[0].state == "succeeded")
+        # Nothing can be removed from a cluster that never gets the request.
+        is_barred = fault.span == "outage" or (fault.span == "step" and "delete" in fault.step)
+        is_excused = is_killed or (is_barred and bool(MAY_BE_LEFT.search(output)))
+        # Nor can a client stop a request that arrives after its clean-up.
+        is_excused |= fault.kind == "late" and "mkdirs" in fault.step
+        # A job that is killed before it starts cannot delete its own files.
+        is_unwatched = is_told and bool(jobs) and not has_job
+        rules = {
+            "doubled the job": len(jobs) > 1,
+            "reported a success that was none": code == 0 and not has_succeeded,
+            "failed, and hid a job": code != 0 and has_job and not (is_told or is_killed),
+            f"left {state.leftovers}": state.leftovers and not (is_excused or is_unwatched),
+            "failed with no reason": code > 0 and "error: " not in output,
+            "panicked": "panicked" in output,
+        }
+        verdict.breaches += [rule for rule, is_broken in rules.items() if is_broken]
+        if is_killed:
+            verdict.ending = "killed"
+        elif code == 0 or (jobs and re.search(" (failed|was killed)$", output, re.MULTILINE)):
+            verdict.ending = "went through"
+        else:
+            verdict.ending = "said a job may run" if is_told else "left no job"
+
+    def prune(self, before: State, verdict: Verdict) -> None:
+        is_spared = self.add_bystander()
+        verdict.output += self.command("cache", "prune").stdout
+        if self.state().leftovers != before.leftovers:
+            verdict.breaches.append("prune took what a live submit could need")
+        for _ in range(3):
+            verdict.output += (said := self.command("cache", "prune", "--older-than", "0s").stdout)
+            # It has little patience, and the machine may be busy.
+            if "left out" not in said:
+                break
+        after = self.state()
+        verdict.was_pruned = bool(before.leftovers)
+        if after.leftovers:
+            verdict.breaches.append(f"prune left {after.leftovers}")
+        if [job.lacks for job in after.jobs] != [job.lacks for job in before.jobs]:
+            verdict.breaches.append("prune harmed a job")
+        if not is_spared():
+            verdict.breaches.append("prune took what is not ferro's")
