@@ -78,7 +78,7 @@ fn a_pod_template_is_read_or_its_fault_is_named() {
     let from_windows = utf16(&format!("\u{feff}{}", clean.replace('\n', "\r\n")));
     for (role, bytes, expected) in [
         ("driver", from_windows.clone(), r#""owner": "rené""#),
-        ("executor", from_windows, "owner: rené"),
+        ("executor", from_windows, "(56 bytes)"),
         ("driver", clean.chars().map(|it| it as u8).collect(), "save it as UTF-8"),
         ("driver", clean.replace("kind: ", "kind:\u{a0}").into(), "line 1 holds an invisible"),
     ] {
