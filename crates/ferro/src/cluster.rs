@@ -155,8 +155,8 @@ impl Context {
                         flag(key).is_none_or(|given| plain(&given.value) == plain(value))
                     })
         };
-        let app =
-            Submits::new(cache::open(&self.env).root()).latest(|app| fits(app) && agrees(app))?;
+        let app = Submits::to_clusters(cache::open(&self.env).root())
+            .latest(|app| fits(app) && agrees(app))?;
         let recorded: Vec<_> = app.settings.iter().filter(|(key, _)| flag(key).is_none()).collect();
         for (key, value) in recorded {
             self.conf.set(key, value, Origin::Derived("an earlier submit"));
@@ -176,6 +176,7 @@ const CLUSTER_KEYS: [&str; 3] =
 /// not reported.
 pub fn remember(env: &Env, conf: &Conf, app: AppRef) {
     launcher::submitted(&app);
+    let _ = Submits::to_clusters(cache::open(env).root()).add(&app);
     Submit::to_cluster(app, conf).record(env);
 }
 

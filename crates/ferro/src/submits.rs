@@ -1,7 +1,6 @@
 //! The record of the user's own submits, which gives meaning to a name or `last`.
 //!
-//! One JSON line for each. A submit to a cluster reads as an `AppRef`, and any submit as what
-//! `history::submit` keeps. Appends are atomic, so submits at the same moment need no lock.
+//! One JSON line for each. Appends are atomic, so submits at the same moment need no lock.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -15,38 +14,51 @@ use serde::de::DeserializeOwned;
 const SIZE_LIMIT: u64 = 1 << 20;
 
 pub struct Submits {
-    folder: PathBuf,
+    recent: PathBuf,
+    older: PathBuf,
 }
 
 impl Submits {
-    pub fn new(cache: &Path) -> Self {
-        Self { folder: cache.join("submits-v1") }
+    /// The `AppRef`s of those in cluster mode. They stand apart, so that no number of local jobs
+    /// pushes out one that is still running.
+    pub fn to_clusters(cache: &Path) -> Self {
+        Self::new(cache, "")
+    }
+
+    /// What `history::submit` keeps, of submits in any mode.
+    pub fn for_history(cache: &Path) -> Self {
+        Self::new(cache, "history-")
+    }
+
+    fn new(cache: &Path, prefix: &str) -> Self {
+        let path = |age| cache.join(format!("submits-v1/{prefix}{age}.jsonl"));
+        Self { recent: path("recent"), older: path("older") }
     }
 
     pub fn add(&self, submit: &impl Serialize) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        let path = self.folder.join("recent.jsonl");
-        let mut file = File::options().append(true).create(true).mode(0o600).open(&path)?;
+        let path = &self.recent;
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
         // The line break comes first, so that a line cut off by a full disk spoils no other.
         file.write_all(format!("\n{}", serde_json::to_string(submit)?).as_bytes())?;
         // Under the lock, the path tells whether another submit has just moved the file.
         if file.metadata()?.len() > SIZE_LIMIT
             && file.try_lock().is_ok()
-            && fs::metadata(&path)?.len() > SIZE_LIMIT
+            && fs::metadata(path)?.len() > SIZE_LIMIT
         {
-            fs::rename(path, self.folder.join("older.jsonl"))?;
+            fs::rename(path, &self.older)?;
         }
         Ok(())
     }
 
     /// The latest submit that fits. Lines that do not read as a `T` are passed over.
-    pub fn latest<T: DeserializeOwned>(&self, fits: impl Fn(&T) -> bool) -> Option<T> {
-        ["recent.jsonl", "older.jsonl"].iter().find_map(|name| {
-            let bytes = fs::read(self.folder.join(name)).ok()?;
+    pub fn latest<T: DeserializeOwned>(&self, mut fits: impl FnMut(&T) -> bool) -> Option<T> {
+        [&self.recent, &self.older].iter().find_map(|path| {
+            let bytes = fs::read(path).ok()?;
             bytes
                 .rsplit(|byte| *byte == b'\n')
                 .filter_map(|line| serde_json::from_slice(line).ok())
-                .find(&fits)
+                .find(&mut fits)
         })
     }
 }
@@ -60,7 +72,7 @@ mod tests {
     #[test]
     fn the_record_stays_small_and_outlives_damage() {
         let cache = tempfile::tempdir().unwrap();
-        let submits = Submits::new(cache.path());
+        let submits = Submits::to_clusters(cache.path());
         let add = |id: &str| {
             submits
                 .add(&AppRef { name: "x".repeat(100_000), ..AppRef::new(Manager::Yarn, id) })
@@ -69,11 +81,13 @@ mod tests {
         (0..30).for_each(|number| add(&number.to_string()));
         File::options()
             .append(true)
-            .open(submits.folder.join("recent.jsonl"))
+            .open(&submits.recent)
             .unwrap()
             .write_all(b"\n{\"id\xff")
             .unwrap();
         add("newest");
+        let local = "x".repeat(100_000);
+        (0..30).for_each(|_| Submits::for_history(cache.path()).add(&local).unwrap());
         assert_eq!(submits.latest::<AppRef>(|_| true).unwrap().id, "newest");
         assert!(submits.latest(|app: &AppRef| app.id == "20").is_some());
         assert!(submits.latest(|app: &AppRef| app.id == "0").is_none());

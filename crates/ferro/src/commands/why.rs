@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use spark::diagnosis::defuse;
 
 use super::manage::Place;
 use crate::{output, why};
@@ -28,6 +29,11 @@ pub fn run(Command { subject, json, place }: Command) -> Result<ExitCode> {
     } else {
         let mut context = place.context()?;
         let app = context.resolve(subject.trim())?;
+        // The user may be thinking of a later job, in local or client mode.
+        if subject.trim() == "last" {
+            let name = defuse(&app.name);
+            output::note(format!("this is about {name}, your last submit in cluster mode"));
+        }
         why::application(&*context.connect(app.manager)?, &app.id, context.spark.as_ref())?
     };
     output::answer(match json {

@@ -23,7 +23,7 @@ const SLACK_MS: i64 = 600_000;
 pub struct Submit {
     #[serde(flatten)]
     driver: Driver,
-    /// The settings that lead to its log. Empty if the submit asked for none.
+    /// The settings that lead to its log. Empty if it asked for none, or if one holds a secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     event_log: BTreeMap<String, String>,
 }
@@ -37,6 +37,9 @@ enum Driver {
         name: String,
         working_folder: String,
         since_ms: i64,
+        /// When the next submit from that folder came.
+        #[serde(skip)]
+        until_ms: Option<i64>,
     },
 }
 
@@ -55,20 +58,31 @@ impl Submit {
             name: job.name().to_owned(),
             working_folder: std::env::current_dir().ok()?.to_str()?.to_owned(),
             since_ms: jiff::Timestamp::now().as_millisecond(),
+            until_ms: None,
         };
         Some(Self { driver, event_log })
     }
 
     /// The job runs either way, so a failure is not reported.
     pub fn record(&self, env: &Env) {
-        let _ = Submits::new(cache::open(env).root()).add(self);
+        let _ = Submits::for_history(cache::open(env).root()).add(self);
     }
 
     pub fn recall(word: &str, env: &Env) -> Option<Self> {
-        Submits::new(cache::open(env).root()).latest(|submit: &Self| match &submit.driver {
+        let mut later = BTreeMap::new();
+        let fits = |submit: &Self| match &submit.driver {
             Driver::OnCluster(app) => app.answers_to(word),
-            Driver::Here { name, .. } => word == "last" || word == name,
-        })
+            Driver::Here { name, .. } if word == "last" || word == name => true,
+            Driver::Here { working_folder, since_ms, .. } => {
+                later.insert(working_folder.clone(), *since_ms);
+                false
+            }
+        };
+        let mut submit = Submits::for_history(cache::open(env).root()).latest(fits)?;
+        if let Driver::Here { working_folder, until_ms, .. } = &mut submit.driver {
+            *until_ms = later.remove(working_folder);
+        }
+        Some(submit)
     }
 
     pub fn app(&self) -> Option<&AppRef> {
@@ -104,10 +118,13 @@ impl Submit {
                 by_driver(logs, &app.id)
             }
             Driver::OnCluster(app) => by_id(logs, app.spark_id.as_ref().unwrap_or(&app.id)),
-            Driver::Here { name, working_folder, since_ms } => {
+            Driver::Here { name, working_folder, since_ms, until_ms } => {
                 let is_old = |log: &&Log| (1..since_ms - SLACK_MS).contains(&log.entry.modified_ms);
                 let fits = |(_, it): &(Log, Outline)| {
-                    it.start_time_epoch >= *since_ms && it.working_folder == *working_folder
+                    let is_in_turn = until_ms.is_none_or(|until| it.start_time_epoch < until);
+                    it.start_time_epoch >= *since_ms
+                        && it.working_folder == *working_folder
+                        && (is_in_turn || it.name == *name)
                 };
                 let own = logs.iter().filter(|log| !is_old(log)).filter_map(started).filter(fits);
                 // The job's code may give it another name, or start several applications.
@@ -133,9 +150,44 @@ fn leads(conf: &Conf) -> Option<BTreeMap<String, String>> {
     let folder = conf.get(WRITER_KEY).map_or(DEFAULT_FOLDER, str::trim);
     let store = conf.with_prefix("spark.hadoop.fs.").map(|(_, it)| (&*it.key, &*it.value));
     let store = store.filter(|(key, _)| LEADING.iter().any(|end| key.ends_with(end)));
+    let own = |(key, value): (&str, &str)| is_open(value).then(|| (key.into(), value.into()));
+    // All or none: without its endpoint, a folder would be looked for in another store.
+    Some(store.chain([(WRITER_KEY, folder)]).map(own).collect::<Option<_>>().unwrap_or_default())
+}
+
+/// Whether a place holds neither a login nor a query. An endpoint often has no scheme.
+fn is_open(place: &str) -> bool {
+    let (scheme, rest) = place.split_once("://").unwrap_or(("", place));
     // In `abfs://container@account`, what looks like a login is none.
-    let is_open =
-        |url: &str| Redactor::urls(url) == url || (url.starts_with("abfs") && !url.contains('?'));
-    let open = store.chain([(WRITER_KEY, folder)]).filter(|(_, value)| is_open(value));
-    Some(open.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    let container =
+        rest.split_once('@').filter(|(it, _)| scheme.starts_with("abfs") && !it.contains(':'));
+    let url = format!("://{}", container.map_or(rest, |(_, account)| account));
+    Redactor::urls(&url) == url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_way_to_the_log_that_holds_a_secret_is_not_kept() {
+        for (folder, endpoint, kept) in [
+            ("s3a://jobs/logs", "127.0.0.1:9", 2),
+            ("abfss://logs@acme.invalid/a", "http://127.0.0.1:9/", 2),
+            ("/home/ann@acme/logs", "127.0.0.1:9", 2),
+            ("s3a://jobs/logs", "me:hunter2@127.0.0.1:9", 0),
+            ("s3a://jobs/logs", "http://me:hunter2@127.0.0.1:9", 0),
+            ("s3a://jobs/logs", "127.0.0.1:9/?sig=hunter2", 0),
+            ("s3a://me:hunter/2@jobs/logs", "127.0.0.1:9", 0),
+            ("abfss://logs:hunter2@acme.invalid/a", "127.0.0.1:9", 0),
+            ("abfss://logs@acme.invalid/a?sig=hunter2", "127.0.0.1:9", 0),
+        ] {
+            let mut conf = Conf::default();
+            conf.set("spark.eventLog.enabled", "true", Origin::Default);
+            conf.set(WRITER_KEY, folder, Origin::Default);
+            conf.set("spark.hadoop.fs.s3a.endpoint", endpoint, Origin::Default);
+            conf.set("spark.hadoop.fs.s3a.secret.key", "hunter2", Origin::Default);
+            assert_eq!(leads(&conf).unwrap().len(), kept, "{folder} at {endpoint}");
+        }
+    }
 }

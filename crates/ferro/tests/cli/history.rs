@@ -235,6 +235,29 @@ fn a_word_finds_its_log() {
         .says("notes.txt: it is not a Spark event log");
 }
 
+/// A job's code often gives its application another name than the submit's.
+#[test]
+fn a_submit_does_not_take_the_log_of_the_next() {
+    let context = Context::new();
+    let system = serde_json::json!({"user.dir": fs::canonicalize(context.path("")).unwrap()});
+    let environment = format!(
+        r#"{{"Event":"SparkListenerEnvironmentUpdate","Spark Properties":{{}},"System Properties":{system}}}"#
+    );
+    let now = || jiff::Timestamp::now().as_millisecond();
+    let jobs = [("first.py", "local-1"), ("second.py", "local-2")];
+    for (job, id) in jobs {
+        let events = "-c spark.eventLog.enabled=true -c spark.eventLog.dir=logs";
+        context.submit_to_idle_java(&format!("{events} {job}"));
+        let start = now();
+        let log = bare_log(id, 1, 0).replace(":1000,", &format!(":{start},"));
+        context.write(&format!("logs/{id}"), format!("{environment}\n{log}"));
+        eventually("the clock to move on", || (now() > start).then_some(()));
+    }
+    for (word, id) in jobs.into_iter().chain([("last", "local-2")]) {
+        assert_eq!(context.run(&format!("history --json {word}")).succeeded().json()["id"], id);
+    }
+}
+
 #[test]
 fn what_is_no_log_is_refused_with_its_cause() {
     let context = Context::new();

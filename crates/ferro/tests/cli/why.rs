@@ -203,7 +203,12 @@ fn a_job_that_was_waited_for_says_why_and_keeps_its_exit_code() {
     let submit = context.run(&line).exited(7).says("--driver-memory 6g");
     assert!(submit.stderr.rsplit("exit code: ").next().unwrap().starts_with("7\n"));
     context.run("wait last").exited(7).says("cause: the driver ran out of heap");
-    context.run("why last").succeeded().prints("cause: the driver ran out of heap");
+    // A local job changes the meaning of `last` for `history` alone.
+    let events = "-c spark.eventLog.enabled=true -c spark.eventLog.dir=.";
+    context.submit_to_idle_java(&format!("{events} job.py"));
+    let why = context.run("why last").succeeded().says("Job, your last submit in cluster mode");
+    why.prints("cause: the driver ran out of heap");
+    context.run("history -d . last").exited(1).says("no event log of `job.py`");
 }
 
 #[test]

@@ -86,7 +86,9 @@ fn a_failure_shows_the_chain_and_each_answer() {
     outcome
         .says(&format!("{}t/ghost/1/ghost-1.pom: HTTP 404", lab.server.url()))
         .says(&format!("{}t/ghost/1/ghost-1.pom: HTTP 401", server.url()))
-        .says("hint: give a login");
+        .says("hint: give a login")
+        // The variable replaces both of Spark's defaults, which keeps all these tests off them.
+        .lacks("https://");
 }
 
 #[test]
