@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 
 use crate::Conf;
 
 pub const REDACTED: &str = "*********(redacted)";
+pub(crate) const PATTERN_KEY: &str = "spark.redaction.regex";
 
 /// Wider than any release's own default for `spark.redaction.regex`.
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,6 +38,17 @@ fn may_be_secret(text: &str) -> bool {
         || (has(&["key"]) && has(&["access", "account", "api", "private", "encryption", "signing"]))
 }
 
+/// Whether a user's pattern could take long over so many bytes. The time is at most in proportion
+/// to those times the pattern's compiled size.
+pub(crate) fn is_costly(pattern: &str, bytes: usize) -> bool {
+    const LENGTH: usize = 1000;
+    const SIZE: usize = 64 << 10;
+    const WORK: usize = 4_000_000_000;
+    let compile = || RegexBuilder::new(pattern).size_limit(SIZE.min(WORK / bytes.max(1))).build();
+    // Other errors mean a pattern that only Java reads, which costs nothing here.
+    pattern.len() > LENGTH || compile().is_err_and(|error| error.to_string().contains("size limit"))
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     extra: Option<Regex>,
@@ -47,7 +59,7 @@ impl Redactor {
     pub fn new(conf: &Conf) -> Self {
         // A pattern that only Java can read hides everything rather than nothing.
         let compile = |text| Regex::new(text).unwrap_or_else(|_| pattern(""));
-        Self { extra: conf.get("spark.redaction.regex").map(compile) }
+        Self { extra: conf.get(PATTERN_KEY).map(compile) }
     }
 
     /// Whether a key, a variable's name or a value speaks of a secret.

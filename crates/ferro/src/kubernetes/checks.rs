@@ -1,14 +1,17 @@
 //! What the cluster can tell about a submit before it fails. A question that is not answered blocks nothing.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::future::{join, join_all};
 use http::{Method, StatusCode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use spark::checks::Finding;
 use spark::kubernetes::access::{self, Need, Rule};
 use spark::kubernetes::{
-    EXCLUDED_STEPS, Kind, NAMESPACE, Object, PLAIN_SECRETS, POD_NAME, Plan, SERVICE_ACCOUNT, quota,
+    EXCLUDED_STEPS, Kind, NAMESPACE, Object, PLAIN_SECRETS, POD_NAME, Plan, SERVICE_ACCOUNT, names,
+    quota,
 };
 use spark::{Job, Problem};
 use tokio::time::timeout;
@@ -27,6 +30,33 @@ pub struct Checks<'a> {
     /// What the submitter may do. An authorizer other than RBAC may allow more.
     rules: Vec<Rule>,
     rules_are_complete: bool,
+    rules_are_recalled: bool,
+}
+
+#[derive(Default)]
+struct Answer {
+    body: Arc<Value>,
+    /// It was given to an earlier submit.
+    is_recalled: bool,
+}
+
+/// Only an answer that warns of nothing `lasts`, so a repair is seen at once.
+async fn ask(
+    client: &Client,
+    path: &str,
+    question: &Value,
+    lasts: fn(&Value) -> bool,
+) -> Result<Answer, Fault> {
+    let key = format!("{path} {question}");
+    if let Some(body) = client.recent.get(&key, Instant::now()) {
+        return Ok(Answer { body, is_recalled: true });
+    }
+    let method = if question.is_null() { Method::GET } else { Method::POST };
+    let body = Arc::new(client.try_once::<Value>(method, path, question).await?);
+    if lasts(&body) {
+        client.recent.keep(key, body.clone(), Instant::now());
+    }
+    Ok(Answer { body, is_recalled: false })
 }
 
 impl<'a> Checks<'a> {
@@ -35,17 +65,34 @@ impl<'a> Checks<'a> {
     pub async fn start(client: &'a Client, job: &'a Job, plan: &'a Plan) -> Result<Self, Fault> {
         let question = json!({"spec": {"namespace": plan.namespace}});
         let path = format!("{REVIEWS}/selfsubjectrulesreviews");
-        let status = match client.try_once::<Value>(Method::POST, &path, &question).await {
-            Ok(mut review) => review.get_mut("status").map(Value::take).unwrap_or_default(),
+        // What the rules do not grant is asked about one by one.
+        let review = match ask(client, &path, &question, |_| true).await {
+            Ok(review) => review,
             // No other request would fare better.
             Err(fault @ (Fault::SignIn(_) | Fault::Unreachable(_))) => return Err(fault),
             Err(fault) if fault.is_busy() || fault.is(StatusCode::UNAUTHORIZED) => {
                 return Err(fault);
             }
-            Err(_) => Value::Null,
+            Err(_) => Answer::default(),
         };
-        let rules = serde_json::from_value(status["resourceRules"].clone()).unwrap_or_default();
-        Ok(Self { client, job, plan, rules, rules_are_complete: status["incomplete"] != true })
+        let status = &review.body["status"];
+        Ok(Self {
+            client,
+            job,
+            plan,
+            rules: Vec::deserialize(&status["resourceRules"]).unwrap_or_default(),
+            rules_are_complete: status["incomplete"] != true,
+            rules_are_recalled: review.is_recalled,
+        })
+    }
+
+    /// What `submitter` would have found, had it not gone by an earlier submit's answers.
+    pub async fn revoked(&self, fault: &Fault, waits: bool) -> Option<Finding> {
+        if !self.rules_are_recalled || !fault.is(StatusCode::FORBIDDEN) || is_over_quota(fault) {
+            return None;
+        }
+        self.client.recent.forget();
+        Self::start(self.client, self.job, self.plan).await.ok()?.submitter(waits).await
     }
 
     /// The submitter's missing permissions, all at once.
@@ -113,6 +160,8 @@ impl<'a> Checks<'a> {
     /// Only a warning: a driver that starts no executors needs no permission.
     async fn driver(&self) -> Option<Finding> {
         let (namespace, account) = (&self.plan.namespace, self.plan.driver_account.as_ref()?);
+        // The API server will refuse the pod. Nor may a name of any length be kept.
+        names::is_object_name(account).then_some(())?;
         self.may(Need {
             group: "authorization.k8s.io",
             resource: "localsubjectaccessreviews",
@@ -145,8 +194,9 @@ impl<'a> Checks<'a> {
         self.may(Need { group: "", resource: "resourcequotas", verb: "list" })?;
         let path =
             format!("/api/v1/namespaces/{}/resourcequotas?resourceVersion=0", self.plan.namespace);
-        let mut list: Value = self.client.try_once(Method::GET, &path, &Value::Null).await.ok()?;
-        let quotas: Vec<_> = serde_json::from_value(list.get_mut("items")?.take()).ok()?;
+        let is_empty = |list: &Value| list["items"][0].is_null();
+        let list = ask(self.client, &path, &Value::Null, is_empty).await.ok()?;
+        let quotas = Vec::deserialize(&list.body["items"]).ok()?;
         Some(Finding::warning("quota", quota::check(&quotas, self.job, self.plan).ok()??))
     }
 
@@ -163,8 +213,9 @@ impl<'a> Checks<'a> {
     async fn denial(&self, path: &str, who: &Value, need: Need) -> Option<Need> {
         let mut review = json!({"spec": who});
         review["spec"]["resourceAttributes"] = need.attributes(&self.plan.namespace);
-        let answer: Value = self.client.try_once(Method::POST, path, &review).await.ok()?;
-        let status = &answer["status"];
+        let is_allowed = |answer: &Value| answer["status"]["allowed"] == true;
+        let answer = ask(self.client, path, &review, is_allowed).await.ok()?;
+        let status = &answer.body["status"];
         (status["allowed"] == false && status["evaluationError"].is_null()).then_some(need)
     }
 

@@ -13,6 +13,7 @@ use spark::{Problem, Redactor};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::recent::Recent;
 use super::sign_in::Login;
 
 /// How often a request is sent when the server or the network fails.
@@ -103,6 +104,7 @@ pub struct Client {
     login: Login,
     /// With the number of sign-ins so far: requests that are refused together renew it once.
     session: Mutex<(u32, kube::Client)>,
+    pub(super) recent: Recent,
 }
 
 #[derive(Deserialize)]
@@ -115,7 +117,7 @@ struct Page<T> {
 impl Client {
     pub async fn connect(login: Login) -> Result<Self> {
         let session = Mutex::new((0, login.session().await?));
-        Ok(Self { login, session })
+        Ok(Self { login, session, recent: Recent::default() })
     }
 
     pub fn login(&self) -> &Login {

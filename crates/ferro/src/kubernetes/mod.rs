@@ -16,6 +16,7 @@ mod logs;
 mod manage;
 mod oidc;
 mod plugin;
+mod recent;
 mod sign_in;
 mod submit;
 pub mod upload;

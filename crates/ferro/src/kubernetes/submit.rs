@@ -138,8 +138,10 @@ impl Submit<'_> {
         match cause {
             Cause::Cancelled => anyhow::Error::from(interrupted().all_evidence(left)).into(),
             Cause::Refused { object, fault } => {
-                let problem = checks.explain(&object, &fault).all_evidence(left);
-                Stop::at(problem, fault, Some(object.kind))
+                let revoked = checks.revoked(&fault, self.waits).await.filter(|it| self.counts(it));
+                let problem =
+                    revoked.map_or_else(|| checks.explain(&object, &fault), |it| it.problem);
+                Stop::at(problem.all_evidence(left), fault, Some(object.kind))
             }
         }
     }

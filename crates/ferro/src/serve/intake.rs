@@ -13,7 +13,8 @@ use super::reply::{Code, Rejection};
 
 /// Kubernetes stores about 1 MiB of settings, and as much of a pod.
 const BODY_LIMIT: usize = 2 << 20;
-/// Of all requests together.
+/// By `weight`: of one request, and of all together.
+const WEIGHT_LIMIT: usize = 16 << 20;
 const BODIES_LIMIT: usize = 32 << 20;
 /// Well within the two minutes that the operator waits for an answer.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(30);
@@ -51,7 +52,12 @@ impl Intake {
             let frame =
                 frame.map_err(|_| Rejection::new(Code::BadRequest, "the body broke off"))?;
             let data = frame.into_data().unwrap_or_default();
-            held.merge(room(data.len())?);
+            let more = weight(&data);
+            if held.num_permits() + more > WEIGHT_LIMIT {
+                let why = "the body has too many objects and lists";
+                return Err(Rejection::bad(StatusCode::PAYLOAD_TOO_LARGE, why));
+            }
+            held.merge(room(more)?);
             bytes.extend_from_slice(&data);
         }
         let why = format!("the body is over the limit of {} MiB", BODY_LIMIT >> 20);
@@ -80,6 +86,17 @@ impl Intake {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
+}
+
+/// About the memory that JSON takes once it is parsed, which can be a hundred times its length.
+fn weight(json: &[u8]) -> usize {
+    let of = |byte: &u8| match byte {
+        b'{' => 512,
+        b'[' => 128,
+        b',' => 32,
+        _ => 1,
+    };
+    json.iter().map(of).sum()
 }
 
 pub fn overloaded(why: &str) -> Rejection {

@@ -14,6 +14,7 @@ use super::{POD_NAME, Plan, Pod, template};
 use crate::args::{Action, Arguments, Flag};
 use crate::checks::known::Known;
 use crate::checks::{self, Subject};
+use crate::redact;
 use crate::sources::Sources;
 use crate::{Conf, DeployMode, Disk, Env, Installation, Job, Master, Origin, Problem, Resource};
 
@@ -172,10 +173,25 @@ impl Request {
         if arguments.action()? != Action::Submit || arguments.lead.is_some() {
             return Err(Problem::new("the server only submits applications"));
         }
+        self.check_pattern(&arguments)?;
         let flags = [Flag::PropertiesFile, Flag::ExtraPropertiesFile];
         match flags.into_iter().find(|flag| arguments.has(*flag)) {
             Some(flag) => Err(no_file(flag.name()).hint("give each setting with --conf")),
             None => Ok(arguments),
+        }
+    }
+
+    /// Layering the settings already runs the pattern over all of them.
+    fn check_pattern(&self, arguments: &Arguments) -> Result<(), Problem> {
+        let bytes = self.spark_submit_args.iter().map(|word| word.len() + 1).sum();
+        let settings = arguments.options.iter().filter(|(flag, _)| *flag == Flag::Conf);
+        let mut pairs = settings.filter_map(|(_, pair)| pair.split_once('='));
+        match pairs.rfind(|(key, _)| *key == redact::PATTERN_KEY) {
+            Some((key, pattern)) if redact::is_costly(pattern, bytes) => {
+                Err(Problem::new(format!("{key} is too costly for the server to match"))
+                    .hint("shorten it, and write `+` or `*` for counts such as `{1,500}`"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -283,7 +299,8 @@ fn check_plan(plan: &Plan, job: &Job) -> Result<(), Problem> {
     if !plan.uploads.is_empty() {
         return Err(no_file("the job"));
     }
-    if job.conf.get(POD_NAME) != Some(&plan.pod.name) {
+    let label = &plan.pod.body["metadata"]["labels"][names::APP_ID_LABEL];
+    if job.conf.get(POD_NAME) != Some(&plan.pod.name) || *label != *plan.app_id {
         return Err(job.conf.invalid(super::EXCLUDED_STEPS, "the driver needs its basic step"));
     }
     // Names become parts of the URLs that the server calls.

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{Answer, SUBMIT, Server, make_certificates, of_operator};
+use super::{Answer, SUBMIT, Server, claim, make_certificates, of_operator};
 use crate::context::{Context, FERRO, SPARK_4, project, run};
 use crate::kubernetes::lab::{FLAGS, Lab};
 
@@ -63,14 +63,7 @@ fn the_manifests_account_can_submit_and_little_else() {
     lab.control(&["up", "--api-only"]).succeeded();
     deploy(&lab);
     let replicas = [(); 2].map(|()| Replica::start(&lab));
-    let claim = [
-        "mount.path=/a",
-        "options.claimName=OnDemand",
-        "options.storageClass=a",
-        "options.sizeLimit=1Gi",
-    ]
-    .map(|it| format!("-c spark.kubernetes.driver.volumes.persistentVolumeClaim.a.{it} "));
-    let everything = format!("{} -c spark.a.password=hunter2 local:///job.jar", claim.concat());
+    let everything = format!("{} -c spark.a.password=hunter2 local:///job.jar", claim("OnDemand"));
     let request = |id: &str, name: &str, more: &str| {
         of_operator(id, name, API, &format!("{more} {everything}"))
     };

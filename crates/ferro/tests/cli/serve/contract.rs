@@ -124,6 +124,16 @@ fn each_mistake_gets_its_code() {
 }
 
 #[test]
+fn a_driver_without_its_basic_step_is_refused() {
+    let (context, api) = (Context::new(), Api::sound());
+    let step = "org.apache.spark.deploy.k8s.features.BasicDriverFeatureStep";
+    let line = format!("-c spark.kubernetes.driver.pod.excludedFeatureSteps={step} local:///a.jar");
+    let mut request = of_operator("1", "etl", &api.url, &line);
+    request["driver_pod_template"]["metadata"]["name"] = json!("etl-driver");
+    Server::start(&context, &api, "").post(&request).refuses(400, ARGUMENTS, "its basic step");
+}
+
+#[test]
 fn the_clusters_refusals_say_whether_to_try_again() {
     let api = Api::start(|_, request| {
         let has = |name: &str| request.action() == "POST pods" && request.body.contains(name);

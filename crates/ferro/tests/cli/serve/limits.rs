@@ -96,12 +96,34 @@ fn a_large_body_is_refused_however_it_is_sent() {
     ] {
         Answer::read(stream).refuses(413, "BAD_REQUEST", "2 MiB");
     }
+    let mut dense = simple("1");
+    dense["driver_pod_template"]["spec"]["a"] = json!(vec![json!({"a": 0}); 40_000]);
+    server.post(&dense).refuses(413, "BAD_REQUEST", "too many objects");
     let mut deep = simple("1");
     deep["driver_pod_template"]["spec"]["a"] = (0..120).fold(Value::Null, |it, _| json!({"a": it}));
     server.post(&deep).refuses(422, "INVALID_POD_TEMPLATE", "driver_pod_template");
     // The operator reads 1 MiB of an answer.
     let long = request("1", &format!("--{} local:///a.jar", "\u{1}".repeat(20_000)));
     assert!(server.post(&long).is(400).text.len() < 60_000);
+}
+
+#[test]
+fn a_costly_redaction_pattern_is_refused() {
+    let (context, api) = (Context::new(), Api::sound());
+    let server = Server::start(&context, &api, "");
+    let post = |id: &str, pattern: &str, bytes: usize| {
+        let text = "a".repeat(bytes);
+        let line = format!("-c 'spark.redaction.regex={pattern}' -c spark.a={text} local:///a.jar");
+        server.post(&request(id, &line))
+    };
+    let long = "(?i)".repeat(300);
+    for (pattern, bytes) in
+        [("(a?){9000}b", 1), ("((a{999}){999}){999}", 1), (&long, 1), ("(a?){90}b", 900_000)]
+    {
+        post("1", pattern, bytes).refuses(400, "INVALID_SPARK_SUBMIT_ARGS", "too costly");
+    }
+    post("1", "(?i)secret|password|token|access[.]?key|pin", 200_000).is(201);
+    post("2", "(?<!only)java", 1).is(201);
 }
 
 #[test]

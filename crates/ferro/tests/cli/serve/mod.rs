@@ -6,6 +6,7 @@ mod contract;
 mod limits;
 mod repeats;
 mod safety;
+mod traffic;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -127,6 +128,14 @@ fn request(id: &str, line: &str) -> Value {
 
 fn simple(id: &str) -> Value {
     request(id, "local:///job.jar")
+}
+
+/// The flags for a claim that the submit creates.
+fn claim(name: &str) -> String {
+    let name = format!("options.claimName={name}");
+    ["mount.path=/a", &name, "options.storageClass=a", "options.sizeLimit=1Gi"]
+        .map(|it| format!("-c spark.kubernetes.driver.volumes.persistentVolumeClaim.a.{it}"))
+        .join(" ")
 }
 
 /// What the operator sends for a SparkApplication called `name`. `line` ends the arguments.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Answer, HEAD, SUBMIT, Server, make_certificates, request, simple};
+use super::{Answer, HEAD, SUBMIT, Server, claim, make_certificates, request, simple};
 use crate::context::{Context, Outcome, run};
 use crate::kubernetes::scripted::{Api, Reply};
 
@@ -59,14 +59,7 @@ fn a_request_reaches_no_file_program_or_host_through_the_server() {
         let answer = server.post(&request("1", &format!("{flags} local:///a.jar")));
         assert!(!answer.refuses(400, "INVALID_SPARK_SUBMIT_ARGS", text).text.contains("hunter2"));
     }
-    let claim = [
-        "mount.path=/a",
-        "options.claimName=../a",
-        "options.storageClass=a",
-        "options.sizeLimit=1Gi",
-    ]
-    .map(|it| format!("-c spark.kubernetes.driver.volumes.persistentVolumeClaim.a.{it} "));
-    let answer = server.post(&request("1", &(claim.concat() + "local:///a.jar")));
+    let answer = server.post(&request("1", &(claim("../a") + " local:///a.jar")));
     answer.refuses(400, "INVALID_SPARK_SUBMIT_ARGS", "no valid name");
     assert_eq!(api.actions(), ["POST selfsubjectreviews"]);
 
