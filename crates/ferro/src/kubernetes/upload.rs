@@ -16,6 +16,7 @@ use tokio::task::spawn_blocking;
 use super::leftovers;
 use crate::dependencies::stores;
 use crate::output;
+use crate::project::python::Reusable;
 use crate::yarn::Hdfs;
 
 /// How long a store gets to remove what a failed submit sent.
@@ -140,14 +141,24 @@ impl Drop for Withdrawal {
 /// Another submit may be reading the copy, or making it too, so it appears by a rename.
 fn copy_once(from: &Path, to: &Path) -> std::io::Result<()> {
     let (length, user) = (from.metadata()?.len(), rustix::process::geteuid().as_raw());
-    // The name can be foreseen, so another user's file there is not trusted.
-    if to.symlink_metadata().is_ok_and(|there| (there.len(), there.uid()) == (length, user)) {
+    // The name can be foreseen, and whoever owns the file or its folder can replace it.
+    let owns_folder =
+        |user| to.parent().is_some_and(|it| it.symlink_metadata().is_ok_and(|it| it.uid() == user));
+    if to.symlink_metadata().is_ok_and(|there| (there.len(), there.uid()) == (length, user))
+        && owns_folder(user)
+    {
         return Ok(());
     }
     let own = to.with_file_name(format!("upload-{:016x}", fastrand::u64(..)));
-    copy(from, &own)
-        .and_then(|()| fs::rename(&own, to))
-        .inspect_err(|_| drop(fs::remove_file(&own)))
+    let place = || {
+        copy(from, &own)?;
+        // A network file system may know this user by another number.
+        match owns_folder(own.metadata()?.uid()) {
+            true => fs::rename(&own, to),
+            false => Err(std::io::Error::other(Reusable::FOREIGN_FOLDER)),
+        }
+    };
+    place().inspect_err(|_| drop(fs::remove_file(&own)))
 }
 
 /// The pods run as another user, so the copy's mode follows the umask and not the original.

@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hadoop::Location;
 use spark::kubernetes::uploads::Upload;
 use spark::{Conf, Env, Job, Resource};
 
 use super::configuration;
 use super::connection::{Storage, advise};
+use crate::project::python::Reusable;
 
 /// Each call blocks, and signs in anew.
 pub struct Hdfs {
@@ -54,16 +55,24 @@ impl Hdfs {
             // Another submit may be reading the copy, or making it too, so it appears by a rename.
             let copy_once = async |from: &str, to: &Location| {
                 let length = fs::metadata(from)?.len();
-                // The name can be foreseen, so another user's file there is not trusted.
+                // The name can be foreseen, and whoever owns the file or its folder can replace it.
+                let owns_folder = async |owner: &str| {
+                    files.status(&to.join("..")).await.is_ok_and(|it| it.owner == owner)
+                };
                 let is_there = async |owner: &str| {
                     files.status(to).await.is_ok_and(|it| it.length == length && it.owner == owner)
                 };
-                if is_there(&files.login().user).await {
+                if is_there(&files.login().user).await && owns_folder(&files.login().user).await {
                     return Ok(());
                 }
                 let own = to.join("..").join(&format!("upload-{:016x}", fastrand::u64(..)));
                 let placing = async {
                     let owner = copy(from, &own).await?.owner;
+                    ensure!(
+                        owns_folder(&owner).await,
+                        "cannot upload to {to}: {}",
+                        Reusable::FOREIGN_FOLDER
+                    );
                     match files.rename(&own, to).await {
                         Err(error) if !is_there(&owner).await => Err(error.into()),
                         _ => anyhow::Ok(()),

@@ -10,6 +10,9 @@ use walkdir::WalkDir;
 
 use super::gzip;
 
+/// In an interpreter's folder, these say where packages come from, perhaps with a credential.
+const ORIGINS: [&str; 5] = ["conda-meta", ".condarc", "condarc", "pip.conf", "direct_url.json"];
+
 pub struct Archive(Builder<gzip::Writer>);
 
 impl Archive {
@@ -34,7 +37,8 @@ impl Archive {
 
     /// Keeps its inner links, and the times by which Python trusts its bytecode.
     pub fn add_interpreter(&mut self, folder: &Path, inside: &str) -> Result<()> {
-        for entry in WalkDir::new(folder).sort_by_file_name().min_depth(1) {
+        let walk = WalkDir::new(folder).sort_by_file_name().min_depth(1).into_iter();
+        for entry in walk.filter_entry(|it| !ORIGINS.iter().any(|name| it.file_name() == *name)) {
             let entry = entry?;
             let (path, mut header) = (entry.path(), Header::new_gnu());
             let name = Path::new(inside).join(path.strip_prefix(folder)?);

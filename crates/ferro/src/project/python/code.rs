@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use super::manifest::{Project, texts};
 use super::packages::children;
 use super::specifier::normal_name;
+use crate::project::Kind;
 use crate::project::inputs::Fingerprint;
 
 const KIND: &str = "python-code-v1";
@@ -32,6 +33,7 @@ const NOT_CODE: [&str; 12] = [
     "test",
     "tests",
 ];
+const SECRETS: [&str; 5] = [".env", ".keytab", "id_rsa", "id_ecdsa", "id_ed25519"];
 const FILE_LIMIT: usize = 100_000;
 const SIZE_LIMIT: u64 = 1 << 30;
 
@@ -61,7 +63,7 @@ impl Code {
         }
         files.sort();
         files.dedup_by(|a, b| a.0 == b.0);
-        let metadata = project.pyproject["project"]["version"].as_str().map(|version| {
+        let metadata = project.version().map(|version| {
             let (name, version) = (normal_name(&project.name()), version.trim());
             let folder = format!("{}.dist-info", name.replace(['-', '/'], "_"));
             (folder, format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"))
@@ -113,10 +115,18 @@ impl Code {
     }
 }
 
-/// Adds the files of a dependency on this machine, but for what installing it writes there.
-pub fn watch(dependency: &Path, fingerprint: &mut Fingerprint) {
-    let is_built = |it: &walkdir::DirEntry| it.depth() == 1 && it.file_name() == "build";
-    fingerprint.add(dependency, |it| is_built(it) || !is_wanted(it.path()));
+/// Adds the files of its dependencies on this machine, but for what installing them writes there.
+pub fn watch_dependencies(project: &Project, fingerprint: &mut Fingerprint) {
+    for dependency in project.local_dependencies() {
+        let is_source = Kind::Python.marker(&dependency).is_some();
+        let is_built = |it: &walkdir::DirEntry| {
+            let name = it.file_name().to_string_lossy();
+            it.depth() == 1 && (name == "build" || (is_source && name.ends_with(".tar.gz")))
+        };
+        // A workspace's root may be a dependency, and holds the project.
+        let is_project = |it: &walkdir::DirEntry| it.path() == project.folder;
+        fingerprint.add(&dependency, |it| is_built(it) || is_project(it) || !is_wanted(it.path()));
+    }
 }
 
 /// The folders that would be on Python's path, as the usual build backends are told of them.
@@ -128,8 +138,9 @@ fn roots(Project { folder, pyproject, .. }: &Project) -> Vec<PathBuf> {
         &tool["uv"]["build-backend"]["module-root"],
         &tool["pdm"]["build"]["package-dir"],
     ];
-    let poetrys = tool["poetry"]["packages"].as_array().into_iter().flatten().map(|it| &it["from"]);
-    let named = direct.into_iter().chain(poetrys).flat_map(texts).map(Path::new);
+    let poetrys = tool["poetry"]["packages"].as_array().into_iter().flatten();
+    let poetrys = poetrys.map(|it| it["from"].as_str().unwrap_or("."));
+    let named = direct.into_iter().flat_map(texts).chain(poetrys).map(Path::new);
     let hatchs: &Value = &tool["hatch"]["build"]["targets"]["wheel"]["packages"];
     let named = named.chain(texts(hatchs).flat_map(|package| Path::new(package).parent()));
     let mut roots: Vec<_> = named.flat_map(|root| folder.join(root).canonicalize()).collect();
@@ -164,7 +175,7 @@ fn is_code(top: &Path, root: &Path) -> bool {
         && (top.join("__init__.py").exists() || first().flatten().any(|it| is_module(it.path())))
 }
 
-/// Hidden files stay here: `.env` holds secrets.
+/// Hidden files stay here, as do others whose names say that they hold secrets.
 fn is_wanted(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_environment = || {
@@ -173,7 +184,8 @@ fn is_wanted(path: &Path) -> bool {
             .any(|it| path.join(it).exists())
     };
     let is_made = name == "__pycache__" || name.ends_with(".pyc") || name.ends_with(".egg-info");
-    !name.starts_with('.') && !is_made && (name.ends_with(".py") || !is_environment())
+    let is_secret = name.starts_with('.') || SECRETS.iter().any(|end| name.ends_with(end));
+    !is_secret && !is_made && (name.ends_with(".py") || !is_environment())
 }
 
 fn files_in(top: &Path) -> Result<Vec<PathBuf>> {

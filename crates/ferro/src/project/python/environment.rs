@@ -138,7 +138,7 @@ impl<'a> Packer<'a> {
         let installer = Installer::choose(conf.setting(INSTALLER_KEY), project, env, python)?;
         let mut inputs = installer.inputs();
         let mut files = Fingerprint::default();
-        project.local_dependencies().iter().for_each(|path| code::watch(path, &mut files));
+        code::watch_dependencies(project, &mut files);
         if target.platform.is_none() {
             // A cache may be shared by machines of several kinds.
             files.add(&python.path, |_| true);

@@ -118,12 +118,17 @@ impl<'a> Installer<'a> {
                     .hint("use uv, on PATH")
             );
         }
-        let has_sources = |tool: &&str| project.pyproject["tool"][tool]["source"].is_array();
-        let other = ["poetry", "pdm"].into_iter().find(has_sources);
-        if let Some(other) = other.filter(|_| !project.has_requirements_file()) {
+        if let Some(other) = project.needs_export() {
             bail!(
-                Problem::new(format!("{} names indexes that only {other} reads", file.display()))
+                Problem::new(format!("only {other} can find what {} requires", file.display()))
                     .hint(format!("run `{other} export --output requirements.txt` there"))
+            );
+        }
+        // Otherwise a member's name could be looked for on the public index.
+        if let Some(root) = project.workspace.as_ref().filter(|_| project.lock.is_none()) {
+            bail!(
+                Problem::new(format!("the uv workspace {} has no uv.lock", root.display()))
+                    .hint("run `uv lock` there")
             );
         }
         Ok(Self { tool, project, env, python })
@@ -131,15 +136,14 @@ impl<'a> Installer<'a> {
 
     /// All that decides what it installs, but for credentials: a new token needs no new archive.
     pub fn inputs(&self) -> Vec<String> {
-        let Project { requirements, pyproject, lock, is_opaque, folder, .. } = self.project;
+        let Project { requirements, pyproject, lock, is_opaque, .. } = self.project;
         let mut inputs = self.tool.choices(self.project, self.env, self.python);
         inputs.extend(requirements.lines.iter().cloned());
         inputs.extend(requirements.constraints.iter().map(|line| format!("-c {line}")));
         inputs.extend([self.tool.name().to_owned(), pyproject["tool"]["uv"].to_string()]);
         inputs.extend(self.project.pyspark());
         if *is_opaque {
-            let builds = ["setup.py", "setup.cfg", PYPROJECT, "requirements.txt"];
-            inputs.extend(builds.iter().flat_map(|name| read_text(&folder.join(name))));
+            inputs.extend(self.project.build_texts());
         }
         let credentials = self.credentials();
         let inputs = inputs.iter().map(|text| credentials.remove(&expand(text, self.env)));
@@ -176,9 +180,9 @@ impl<'a> Installer<'a> {
         // The user's own mode may be links into uv's cache.
         uv.args(["pip", "install", "--link-mode", "hardlink", "--python"]).arg(&self.python.path);
         uv.env_remove("UV_COMPILE_BYTECODE");
-        if self.project.local_dependencies().iter().any(|path| Kind::Python.marker(path).is_some())
-        {
-            // uv keeps a folder's wheel until its pyproject.toml changes, whatever its code does.
+        let is_source = |path: &PathBuf| Kind::Python.marker(path).is_some();
+        if self.project.is_opaque || self.project.local_dependencies().iter().any(is_source) {
+            // uv keeps a folder's wheel until its pyproject.toml changes, whatever else does.
             uv.arg("--reinstall");
         }
         if python != self.python.version {
@@ -197,6 +201,7 @@ impl<'a> Installer<'a> {
         if python != self.python.version {
             markers["python_version"] = json!(python.to_string());
             markers["python_full_version"] = json!(format!("{python}.0"));
+            markers["implementation_version"] = markers["python_full_version"].clone();
             words.push(format!("--python-version={python}"));
         }
         let mut pip = process::command(&self.python.path, self.env);
@@ -210,10 +215,12 @@ impl<'a> Installer<'a> {
     fn add_locked(&self, install: &mut Command, lock: &Lock, scratch: &Path) -> Result<()> {
         let mut export = process::command("uv", self.env);
         export.args(["export", "--locked", "--format", "pylock.toml", "--no-default-groups"]);
+        // Its paths start from where it runs.
+        export.arg("--directory").arg(lock.folder()).arg("--project").arg(&self.project.folder);
         export.args(["--no-editable", "--no-emit-project"]).env_remove("UV_FROZEN");
         export.args(provided::NAMES.iter().flat_map(|name| ["--no-emit-package", name]));
         let text = self.run(&mut export, &format!("read {}", lock.path.display()))?;
-        // Its paths start from the file's own folder, so it is given the way back to the lock's.
+        // The installer starts them from the file's own folder, so they are made absolute.
         let root = json!(format!("{}/", lock.folder().display())).to_string();
         let start = root.trim_end_matches('"');
         let text = text.replace("path = \"", &format!("path = {start}"));
@@ -252,7 +259,8 @@ impl<'a> Installer<'a> {
             let pins = pins.filter(|(name, _)| *name != own && name != "pyspark");
             constraints.extend(pins.map(|(name, version)| format!("{name}=={version}")));
         }
-        lines.extend(project.is_opaque.then(|| ".".to_owned()));
+        let extras = project.requirements.own_extras.as_deref().unwrap_or_default();
+        lines.extend(project.is_opaque.then(|| format!(".{extras}")));
         if project.pyproject["tool"]["uv"]["sources"].is_object() && !project.is_opaque {
             install.args(["--no-editable", "-r", PYPROJECT]);
         }

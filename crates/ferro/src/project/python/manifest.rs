@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use glob::{MatchOptions, Pattern};
 use serde_json::Value;
 use spark::{Problem, Release};
 
@@ -23,6 +24,8 @@ pub struct Project {
     /// Only its build backend knows what it needs, so the installer is given the folder.
     pub is_opaque: bool,
     pub lock: Option<Lock>,
+    /// The root of the uv workspace that it is in, which may be its own folder.
+    pub workspace: Option<PathBuf>,
 }
 
 pub struct Lock {
@@ -43,11 +46,12 @@ impl Project {
         }
         let mut requirements = Requirements::default();
         requirements.read(&path, &folder)?;
-        if requirements.has_project {
-            requirements.lines.push(".".into());
+        if let Some(extras) = &requirements.own_extras {
+            requirements.lines.push(format!(".{extras}"));
             requirements.local.push(folder.clone());
         }
-        Ok(Self { folder, pyproject: Value::Null, requirements, is_opaque: false, lock: None })
+        let (pyproject, lock, workspace) = (Value::Null, None, None);
+        Ok(Self { folder, pyproject, requirements, is_opaque: false, lock, workspace })
     }
 
     fn in_folder(folder: PathBuf) -> Result<Self> {
@@ -59,7 +63,8 @@ impl Project {
             );
         }
         let pyproject = read_toml(&folder.join(PYPROJECT))?;
-        let lock = Lock::find(&folder)?;
+        let workspace = workspace_root(&folder).filter(|_| has(PYPROJECT));
+        let lock = Lock::find(workspace.as_ref().unwrap_or(&folder))?;
         let mut requirements = Requirements::default();
         // Beside a lock, such a file is an export of it.
         let has_file = has(REQUIREMENTS) && !lock.as_ref().is_some_and(Lock::is_uvs);
@@ -72,9 +77,11 @@ impl Project {
         let in_poetrys_table = pyproject["tool"]["poetry"]["dependencies"].is_object()
             && pyproject["project"]["dependencies"].is_null();
         let can_build = has("setup.py") || pyproject["build-system"].is_object();
-        let is_opaque = (!is_declared || in_poetrys_table)
-            && can_build
-            && (!has_file || requirements.has_project);
+        let own_extras = requirements.own_extras.as_deref();
+        let is_opaque = own_extras.is_some_and(|extras| !extras.is_empty())
+            || ((!is_declared || in_poetrys_table)
+                && can_build
+                && (!has_file || own_extras.is_some()));
         if !requirements.has_hashes() {
             for line in texts(&pyproject["project"]["dependencies"]) {
                 requirements.add(line, &folder);
@@ -83,7 +90,7 @@ impl Project {
                 requirements.read(&folder.join(file), &folder)?;
             }
         }
-        Ok(Self { folder, pyproject, requirements, is_opaque, lock })
+        Ok(Self { folder, pyproject, requirements, is_opaque, lock, workspace })
     }
 
     pub fn name(&self) -> String {
@@ -93,9 +100,15 @@ impl Project {
         declared.map_or_else(of_folder, String::from)
     }
 
+    pub fn version(&self) -> Option<&str> {
+        let poetrys = &self.pyproject["tool"]["poetry"]["version"];
+        self.pyproject["project"]["version"].as_str().or(poetrys.as_str())
+    }
+
     /// Whether it is a package that could be installed, rather than a folder of scripts.
     pub fn is_package(&self) -> bool {
-        self.pyproject["project"].is_object() || self.is_opaque
+        let tables = [&self.pyproject["project"], &self.pyproject["tool"]["poetry"]];
+        tables.into_iter().any(Value::is_object) || self.is_opaque
     }
 
     pub fn requires_python(&self) -> &str {
@@ -135,7 +148,7 @@ impl Project {
         release_for(&self.pyspark()?)
     }
 
-    pub fn has_requirements_file(&self) -> bool {
+    fn has_requirements_file(&self) -> bool {
         self.folder.join(REQUIREMENTS).is_file()
     }
 
@@ -145,40 +158,32 @@ impl Project {
         let mut keys =
             [uv, &uv["pip"]].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys());
         // A workspace's sources are named above its members.
-        self.lock.as_ref().is_some_and(|lock| lock.folder() != self.folder)
+        self.workspace.as_ref().is_some_and(|root| *root != self.folder)
             || keys.any(|key| ["sources", "index", "find-links"].iter().any(|it| key.contains(it)))
     }
 
-    /// The files and folders on this machine that its dependencies are installed from.
-    pub fn local_dependencies(&self) -> Vec<PathBuf> {
-        let mut paths = self.requirements.local.clone();
-        let poetrys = &self.pyproject["tool"]["poetry"]["dependencies"];
-        let sources = values(&self.pyproject["tool"]["uv"]["sources"]).chain(values(poetrys));
-        paths.extend(sources.flat_map(|it| it["path"].as_str()).map(|it| self.folder.join(it)));
-        paths.extend(self.lock.iter().flat_map(Lock::local_sources));
-        let mut paths: Vec<_> = paths.into_iter().flat_map(|path| path.canonicalize()).collect();
-        // A workspace's root holds the project, whose own code is no dependency.
-        paths.retain(|path| {
-            !self.folder.starts_with(path) || self.requirements.local.contains(path)
+    /// The tool, if any, without which some of its dependencies would be missed, or be looked for
+    /// on the wrong index.
+    pub fn needs_export(&self) -> Option<&'static str> {
+        let tool = &self.pyproject["tool"];
+        let poetry = &tool["poetry"];
+        let is_built = self.is_opaque && poetry["package-mode"] != false;
+        let mut table = poetry["dependencies"].as_object().into_iter().flatten();
+        // Beside `[project] dependencies`, Poetry's table only says where they come from.
+        let is_only_list = self.pyproject["project"]["dependencies"].is_null();
+        let is_missed = table.any(|(name, entry)| match is_only_list {
+            true => !is_built && name != "python" && normal_name(name) != "pyspark",
+            false => ["path", "git", "url"].iter().any(|key| entry[key].is_string()),
         });
-        paths.sort();
-        paths.dedup();
-        paths
+        let with_indexes = ["poetry", "pdm"].into_iter().find(|it| tool[it]["source"].is_array());
+        with_indexes.or(is_missed.then_some("poetry")).filter(|_| !self.has_requirements_file())
     }
 }
 
 impl Lock {
-    /// The project's own, or that of the uv workspace above it.
     fn find(folder: &Path) -> Result<Option<Self>> {
-        let own = LOCKS.iter().map(|name| folder.join(name)).find(|path| path.is_file());
-        let is_member = |lock: &PathBuf| {
-            let inside = lock.parent().and_then(|root| folder.strip_prefix(root).ok());
-            let source = format!("= \"{}\" }}", inside.unwrap_or(folder).display());
-            lock.is_file() && read_text(lock).is_ok_and(|text| text.contains(&source))
-        };
-        let shared = || folder.ancestors().map(|above| above.join(LOCKS[0])).find(is_member);
-        let read = |path: PathBuf| Ok(Self { text: read_text(&path)?, path });
-        own.or_else(shared).map(read).transpose()
+        let path = LOCKS.iter().map(|name| folder.join(name)).find(|path| path.is_file());
+        path.map(|path| Ok(Self { text: read_text(&path)?, path })).transpose()
     }
 
     pub fn is_uvs(&self) -> bool {
@@ -193,27 +198,46 @@ impl Lock {
     /// large one as TOML would take much of a submit's time.
     pub fn pins(&self) -> Vec<(String, &str)> {
         let all = self.text.split("[[package]]").skip(1).flat_map(|package| {
-            let field = |key: &str| {
-                package.lines().find_map(|line| line.strip_prefix(key)?.strip_suffix('"'))
-            };
-            Some((normal_name(field("name = \"")?), field("version = \"")?))
+            let text = |start| field(package, start, "\"");
+            Some((normal_name(text("name = \"")?), text("version = \"")?))
         });
         let all: Vec<_> = all.collect();
         let alone = all.chunk_by(|a, b| a.0 == b.0).filter(|versions| versions.len() == 1);
         alone.flatten().cloned().collect()
     }
 
-    fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
-        self.text.lines().filter_map(|line| {
-            let (kind, rest) = line.strip_prefix("source = { ")?.split_once(" = \"")?;
+    /// Those that some package requires: a workspace's other jobs are no dependencies.
+    pub fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
+        self.text.split("[[package]]").filter_map(|package| {
+            let (kind, rest) = field(package, "source = { ", " }")?.split_once(" = \"")?;
             let path = rest.split('"').next().filter(|path| !path.contains("://"))?;
-            (kind != "virtual").then(|| self.folder().join(path))
+            let mention = format!("{{ name = \"{}\"", field(package, "name = \"", "\"")?);
+            (kind != "virtual" && self.text.contains(&mention)).then(|| self.folder().join(path))
         })
     }
 }
 
+fn field<'a>(package: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    package.lines().find_map(|line| line.strip_prefix(start)?.strip_suffix(end))
+}
+
+fn workspace_root(folder: &Path) -> Option<PathBuf> {
+    let (root, workspace) = folder.ancestors().find_map(|above| {
+        let pyproject = read_toml(&above.join(PYPROJECT)).ok()?;
+        Some((above, pyproject.pointer("/tool/uv/workspace")?.clone()))
+    })?;
+    let inside = folder.strip_prefix(root).ok()?;
+    let is_in = |key: &str| {
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let patterns = texts(&workspace[key]).map(|it| it.trim_start_matches("./"));
+        let mut patterns = patterns.flat_map(|it| Pattern::new(it.trim_end_matches('/')));
+        patterns.any(|it| it.matches_path_with(inside, options))
+    };
+    (root == folder || (is_in("members") && !is_in("exclude"))).then(|| root.to_owned())
+}
+
 /// `Null` if there is no such file.
-fn read_toml(path: &Path) -> Result<Value> {
+pub fn read_toml(path: &Path) -> Result<Value> {
     if !path.is_file() {
         return Ok(Value::Null);
     }
@@ -231,7 +255,7 @@ pub fn texts(value: &Value) -> impl Iterator<Item = &str> {
     value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str)
 }
 
-fn values(table: &Value) -> impl Iterator<Item = &Value> {
+pub fn values(table: &Value) -> impl Iterator<Item = &Value> {
     table.as_object().into_iter().flat_map(|table| table.values())
 }
 

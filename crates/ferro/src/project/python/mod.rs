@@ -8,6 +8,7 @@ mod environment;
 mod gzip;
 mod installer;
 mod interpreter;
+mod local;
 mod manifest;
 mod packages;
 mod provided;

@@ -17,8 +17,8 @@ pub struct Requirements {
     pub constraints: Vec<String>,
     /// The files and folders on this machine that the lines install from.
     pub local: Vec<PathBuf>,
-    /// A line named the project itself.
-    pub has_project: bool,
+    /// If a line named the project itself, its extras, such as `[aws]`, or nothing.
+    pub own_extras: Option<String>,
 }
 
 /// A text file in any of the encodings that editors and PowerShell save.
@@ -76,17 +76,25 @@ impl Requirements {
     pub fn add(&mut self, line: &str, project: &Path) {
         // An editable install only points at its source, which the nodes do not have.
         let line = option(line, "-e", "--editable").unwrap_or(line).trim();
+        // PDM's and Hatch's names for the project's folder.
+        let root = file_url(project);
+        let line = &line.replace("file:///${PROJECT_ROOT}", &root).replace("{root:uri}", &root);
         let place = match Requirement::parse(line) {
             Some(named) => named.url(),
             None if line.starts_with('-') => None,
             None => line.split(['[', ';']).next().and_then(|place| place.split(" --").next()),
         };
-        let path = place.map(str::trim).and_then(|place| match place.starts_with("file:") {
-            true => Resource::from_uri(place).local_path(),
-            false => (!place.contains("://")).then(|| place.into()),
+        let place = place.and_then(|it| it.split("#egg=").next()).map(str::trim);
+        let path = place.and_then(|place| match place.strip_prefix("file:") {
+            Some(rest) if rest.starts_with('/') => Resource::from_uri(place).local_path(),
+            Some(relative) => Some(relative.into()),
+            None => (!place.contains("://")).then(|| place.into()),
         });
+        let extras = || Some(format!("[{}]", line.split_once('[')?.1.split_once(']')?.0));
         match path.and_then(|path| project.join(path).canonicalize().ok()) {
-            Some(path) if path == project => return self.has_project = true,
+            Some(path) if path == project => {
+                return self.own_extras = Some(extras().unwrap_or_default());
+            }
             path => self.local.extend(path),
         }
         self.lines.push(line.to_owned());
@@ -110,7 +118,7 @@ pub fn file_url(path: &Path) -> String {
 /// Without comments and empty lines, and with continued lines joined.
 fn logical_lines(text: &str) -> Vec<String> {
     let (mut lines, mut joined) = (Vec::new(), String::new());
-    for line in text.lines().chain([""]) {
+    for line in text.replace("\r\n", "\n").split(['\n', '\r']).chain([""]) {
         let line = line.replace(['\t', '\u{a0}'], " ");
         let line = if line.starts_with('#') { "" } else { line.split(" #").next().unwrap_or("") };
         match line.trim_end().strip_suffix('\\') {
@@ -141,7 +149,7 @@ mod tests {
         fs::create_dir_all(project.join("more/lib")).unwrap();
         let main = "\u{feff}# top\r\na==1 \\\r\n  --hash=x # why\r\n-r more/b.txt\r\n-e .\r\n";
         fs::write(project.join("a.txt"), main).unwrap();
-        let utf16 = "\u{feff}-e ./more/lib\n--constraint=c.txt\n-r ../a.txt".encode_utf16();
+        let utf16 = "\u{feff}-e ./more/lib\r--constraint=c.txt\n-r ../a.txt".encode_utf16();
         fs::write(project.join("more/b.txt"), Vec::from_iter(utf16.flat_map(u16::to_le_bytes)))
             .unwrap();
         fs::write(project.join("more/c.txt"), "PySpark<4").unwrap();
@@ -149,6 +157,24 @@ mod tests {
         read.read(&project.join("a.txt"), &project).unwrap();
         assert_eq!(read.lines, ["a==1   --hash=x", "./more/lib"]);
         assert_eq!(read.named("pyspark").unwrap().versions, "<4");
-        assert_eq!((read.local, read.has_project), (vec![project.join("more/lib")], true));
+        assert_eq!(read.local, [project.join("more/lib")]);
+        assert_eq!(read.own_extras.unwrap(), "");
+    }
+
+    #[test]
+    fn a_folder_is_recognised_in_each_spelling() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = folder.path().canonicalize().unwrap();
+        fs::create_dir(project.join("lib")).unwrap();
+        for line in [
+            "-e ./lib#egg=lib",
+            "-e file:lib",
+            "lib @ file:///${PROJECT_ROOT}/lib",
+            "lib @ {root:uri}/lib",
+        ] {
+            let mut read = Requirements::default();
+            read.add(line, &project);
+            assert_eq!(read.local, [project.join("lib")], "{line}");
+        }
     }
 }

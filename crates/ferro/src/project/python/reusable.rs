@@ -19,6 +19,9 @@ pub struct Reusable {
 }
 
 impl Reusable {
+    pub const FOREIGN_FOLDER: &str = "another user owns the folder, and could replace the upload; \
+        set spark.ferro.python.uploadOnce=false";
+
     pub fn of(file: &Resource, conf: &Conf) -> Result<Option<Self>> {
         let read = |path: PathBuf| {
             let bytes = path.metadata().ok()?.len();

@@ -46,8 +46,12 @@ pub fn numbers(version: &str) -> Vec<u32> {
     version[..end].split('.').map_while(|part| part.parse().ok()).collect()
 }
 
-/// Whether every clause of `>=3.5, <4` holds. Poetry's `^`, `~` and bare versions count too.
+/// Whether every clause of `>=3.5, <4` holds. Poetry's `^`, `~`, `||` and bare versions count too.
 pub fn allows(clauses: &str, version: &[u32]) -> bool {
+    clauses.split("||").any(|choice| all_hold(choice, version))
+}
+
+fn all_hold(clauses: &str, version: &[u32]) -> bool {
     clauses.split(',').all(|clause| {
         let clause = clause.trim();
         let Some(start) = clause.find(|c: char| c.is_ascii_digit()) else { return true };
@@ -103,6 +107,7 @@ mod tests {
         for clauses in ["", "*", "==3.5.1", "==3.5.*", "~=3.4", "~=3.5.0", ">3.5, <4", "^3.1"] {
             assert!(allows(clauses, &[3, 5, 1]), "{clauses}");
         }
+        assert!(allows("~3.4 || ~3.5", &[3, 5, 1]) && !allows("~3.4 || ~3.6", &[3, 5, 1]));
         for clauses in ["==3.5", "!=3.5.*", "~=3.4.0", ">=3, <=3.5", "~3.4", "^4", "3.5.2"] {
             assert!(!allows(clauses, &[3, 5, 1]), "{clauses}");
         }

@@ -1,4 +1,4 @@
-"""Builds a wheel of one module, which needs `alpha` if its dependencies are dynamic."""
+"""Builds a wheel of one module, which by default needs `alpha` if its dependencies are dynamic."""
 
 from pathlib import Path
 from zipfile import ZipFile
@@ -9,6 +9,10 @@ NAME = "NAME_HERE"
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     name, record = f"{NAME}-1-py3-none-any.whl", f"{NAME}-1.dist-info"
     needs = "Requires-Dist: alpha\n" if "dynamic" in Path("pyproject.toml").read_text() else ""
+    if (listed := Path("requirements/base.txt")).exists():
+        needs = f"Requires-Dist: {listed.read_text()}\n"
+    if "more" in Path("pyproject.toml").read_text():
+        needs = "Provides-Extra: more\nRequires-Dist: beta; extra == 'more'\n"
     files = {
         f"{NAME}.py": Path(f"{NAME}.py").read_text(),
         f"{record}/METADATA": f"Metadata-Version: 2.1\nName: {NAME}\nVersion: 1\n{needs}",

@@ -50,7 +50,9 @@ fn an_archive_works_elsewhere_and_holds_no_spark() {
         desk.wheel("py4j-1-py3-none-any", &[]);
         context.write("wheels/pyspark-3.5.1.tar.gz", "taking this would fail");
         desk.project("'lake']\n[dependency-groups]\ndev = ['pyspark==3.5.1', 'absent'", "");
-        context.write("my job/src/my_job/.env", "a secret");
+        for secret in [".env", "prod.env", "etl.keytab"] {
+            context.write(&format!("my job/src/my_job/{secret}"), "a secret");
+        }
         desk.run(&format!("pack 'my job' --installer {installer}"))
             .succeeded()
             .says(&format!("with {installer}"));
@@ -58,6 +60,7 @@ fn an_archive_works_elsewhere_and_holds_no_spark() {
         assert_eq!(packages(&desk), ["alpha-1", "lake-3"], "{installer}");
         desk.unpack().lacks(" -> ").lacks(" link to ").lacks("pyspark").lacks("py4j").lacks(".env");
         assert_eq!(desk.files_with(context.path("").to_str().unwrap(), &["a node"]), "");
+        assert_eq!(desk.files_with("a secret", &["a node"]), "");
         fs::remove_dir_all(context.path("cache")).unwrap();
         let script = "import sys, lake, my_job; print(lake.WHEEL, sys.alpha_pth)";
         desk.on_node("python", &["-c", script]).succeeded().prints("lake-3-py3-none-any True");
@@ -206,6 +209,101 @@ fn a_lock_decides_the_versions() {
 }
 
 #[test]
+fn a_dependency_of_a_dependency_is_watched() {
+    let context = Context::new();
+    let desk = Desk(&context);
+    source_package(&context, "base", "base", "");
+    let needs = "dependencies = ['base']\n[tool.uv.sources]\nbase = { path = '../base' }";
+    source_package(&context, "common", "common", needs);
+    context.write("job/requirements.txt", "../common");
+    for text in ["first", "second"] {
+        context.write("base/base.py", format!("print('{text}')"));
+        desk.run("pack job").succeeded();
+        desk.unpack();
+        desk.on_node("python", &["-c", "import base"]).succeeded().prints(text);
+    }
+}
+
+#[test]
+fn a_workspaces_member_follows_the_root_that_it_requires() {
+    let context = Context::new();
+    let desk = Desk(&context);
+    let root = "[tool.uv]\nworkspace.members = ['jobs/*']\nsources.common.workspace = true";
+    source_package(&context, "all", "common", root);
+    source_package(&context, "all/jobs/daily", "daily", "dependencies = ['common']");
+    desk.wheel("common-9-py3-none-any", &[]);
+    desk.run("pack all/jobs/daily").exited(1).says("has no uv.lock");
+    run(desk.set_up(&mut context.command("sh")).args(["-c", "cd all && uv lock"])).succeeded();
+    for text in ["first", "second"] {
+        context.write("all/common.py", format!("print('{text}')"));
+        desk.run("pack all/jobs/daily").succeeded();
+        desk.unpack();
+        desk.on_node("python", &["-c", "import common"]).succeeded().prints(text);
+    }
+    context.write("all/jobs/daily/daily.py", "");
+    desk.run("pack all/jobs/daily").succeeded().lacks(INSTALLING);
+}
+
+#[test]
+fn what_a_backend_reads_is_watched_and_extras_are_installed() {
+    for installer in INSTALLERS {
+        let context = Context::new();
+        let desk = Desk(&context);
+        desk.wheel("alpha-1-py3-none-any", &[]);
+        desk.wheel("beta-1-py3-none-any", &[]);
+        let pack = |job| desk.run(&format!("pack {job} --installer {installer}")).succeeded();
+        source_package(&context, "job", "job", "dynamic = ['dependencies']");
+        for name in ["alpha", "beta"] {
+            context.write("job/requirements/base.txt", name);
+            pack("job");
+            assert_eq!(packages(&desk), [format!("{name}-1")], "{installer}");
+        }
+        source_package(&context, "other", "other", "optional-dependencies.more = ['beta']");
+        context.write("other/requirements.txt", "-e .[more]");
+        pack("other");
+        assert_eq!(packages(&desk), ["beta-1"], "{installer}");
+    }
+}
+
+#[test]
+fn what_only_poetry_can_find_needs_its_export() {
+    let context = Context::new();
+    let desk = Desk(&context);
+    desk.wheel("alpha-1-py3-none-any", &[]);
+    let in_folder = "[project]\nname = 'job'\ndependencies = ['alpha']\n\
+        [tool.poetry.dependencies]\nalpha.path = '../alpha'";
+    let unbuilt = "[tool.poetry]\npackage-mode = false\ndependencies.alpha = '^1'\n\
+        packages = [{include = 'one'}, {include = 'two', from = 'lib'}]";
+    for declared in [in_folder, unbuilt] {
+        context.write("job/pyproject.toml", declared);
+        desk.run("pack job").exited(1).says("poetry export");
+    }
+    for (name, text) in [("requirements.txt", "alpha"), ("one/a.py", ""), ("lib/two/b.py", "")] {
+        context.write(&format!("job/{name}"), text);
+    }
+    desk.run("pack job").succeeded();
+    desk.unpack().prints("alpha-1").prints("code/one/a.py").prints("code/two/b.py");
+}
+
+#[test]
+fn a_pip_whose_markers_cannot_be_replaced_installs_nothing() {
+    let deaf =
+        "default_environment = dict\nclass Marker(str):\n    def evaluate(self): return False";
+    for markers in ["", deaf] {
+        let context = Context::new();
+        run(context.command(&PYTHON.0).args(["-m", "venv", "--without-pip", "own"])).succeeded();
+        let pip = format!("own/lib/python{}/site-packages/pip", PYTHON.1);
+        context.write(&format!("{pip}/__init__.py"), "__version__ = '99'");
+        context.write(&format!("{pip}/__main__.py"), "");
+        context.write(&format!("{pip}/_vendor/packaging/markers.py"), markers);
+        context.write("requirements.txt", "alpha");
+        let python = context.path("own/bin/python");
+        let line = format!("pack --installer pip -c spark.pyspark.python={}", python.display());
+        Desk(&context).run(&line).exited(1).says("pip 99 cannot choose packages").says("use uv");
+    }
+}
+
+#[test]
 fn hashes_are_checked_and_pyspark_is_left_out_of_them() {
     for installer in INSTALLERS {
         let context = Context::new();
@@ -273,7 +371,9 @@ fn a_bundled_python_keeps_only_its_inner_links() {
     link("python3.13".into(), "own/bin/python3");
     link(context.write("outside", "copied"), "own/lib/absolute");
     link("../../outside".into(), "own/lib/relative");
+    context.write("own/conda-meta/history", "a channel's token");
     desk.run("pack --bundle own").succeeded().says("Python 3.13");
+    desk.unpack().lacks("conda-meta");
     assert_eq!(desk.unpack().prints("python3 -> python3.13").stdout.matches(" -> ").count(), 1);
     assert_eq!(desk.files_with("copied", &["a node"]).lines().count(), 2);
     desk.on_node("python", &[]).succeeded().prints("bundled");

@@ -156,6 +156,25 @@ fn an_environment_is_uploaded_once_for_kubernetes() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn an_upload_in_another_users_folder_is_refused() {
+    let context = Context::new();
+    let desk = Desk(&context);
+    desk.large_archive();
+    let up = context.path("up").display().to_string();
+    let submit = || {
+        let api = Api::sound();
+        let flags = format!("{} {NO_WAIT} -c spark.kubernetes.file.upload.path={up}", api.flags());
+        desk.run(&format!("submit {flags} --archives env.tar.gz#env job.py"))
+    };
+    submit().succeeded();
+    let folder = glob::glob(&format!("{up}/ferro-env-*")).unwrap().flatten().next().unwrap();
+    std::os::unix::fs::chown(&folder, Some(12345), None).unwrap();
+    submit().exited(1).says("another user owns the folder");
+    assert_eq!(folder.read_dir().unwrap().count(), 1);
+}
+
+#[test]
 fn the_projects_pyspark_picks_the_release() {
     let context = Context::new();
     let desk = Desk(&context);
