@@ -6,7 +6,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -61,8 +61,9 @@ pub fn attend<T>(mut submission: Submission, submit: impl FnOnce(Submission) -> 
     outcome
 }
 
+/// A launcher hangs up on a secret that has been used, such as one inherited from a driver.
 pub fn is_connected() -> bool {
-    link().is_some()
+    link().as_ref().is_some_and(|link| link.listening.try_recv() == Err(TryRecvError::Empty))
 }
 
 pub fn submitted(app: &AppRef) {
@@ -143,7 +144,7 @@ fn encode(spark: &Installation, message: &Data) -> spark::Result<Vec<u8>> {
 }
 
 /// After its stream's header, a launcher sends nothing but `Stop`. One that comes during the submit
-/// waits for its end, so that no job is left half made.
+/// waits for its end, so that no job is left half made. Java writes one in several pieces.
 fn listen(mut stream: TcpStream, submitted: &Receiver<AppRef>, mut context: Context) {
     let (mut buffer, mut app) = ([0; 1024], None);
     let _ = stream.read_exact(&mut buffer[..4]);
@@ -153,8 +154,9 @@ fn listen(mut stream: TcpStream, submitted: &Receiver<AppRef>, mut context: Cont
         for (key, value) in settings {
             context.conf.set(key, value, Origin::Derived("this submit"));
         }
-        if let Err(error) = context.connect(*manager).and_then(|cluster| cluster.kill(id)) {
-            output::warning(format_args!("cannot stop the job for the SparkLauncher: {error:#}"));
-        }
+        let killed = context.connect(*manager).and_then(|cluster| cluster.kill(id));
+        let Err(error) = killed else { break };
+        output::warning(format_args!("cannot stop the job for the SparkLauncher: {error:#}"));
     }
+    let _ = std::io::copy(&mut stream, &mut std::io::sink());
 }

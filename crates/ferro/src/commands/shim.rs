@@ -15,7 +15,6 @@ pub struct Command {
 }
 
 pub fn run(Command { folder }: Command) -> Result<ExitCode> {
-    let folder = PathBuf::from_iter(std::path::absolute(folder)?.components());
     // Not through a `Site`: `spark-env.sh` belongs to each later submit.
     let env = site::environment();
     let cache = cache::open(&env);
@@ -23,8 +22,7 @@ pub fn run(Command { folder }: Command) -> Result<ExitCode> {
         Some(spark) => spark,
         None => toolchain::install_missing_spark(&env, &cache, None)?,
     };
-    shim::install(&folder, &spark)?;
-    let folder = folder.to_string_lossy();
+    let folder = shim::install(&folder, &spark)?;
     output::note(format_args!("{folder} mirrors Spark {} in {}", spark.version, spark.home));
     output::answer(format_args!(
         "export SPARK_HOME={}\nexport PATH=\"$SPARK_HOME/bin:$PATH\"",

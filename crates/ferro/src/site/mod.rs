@@ -12,7 +12,7 @@ use spark::{Env, Installation, launch};
 pub use disk::LocalDisk;
 pub use spark_env::has_run as has_started_over;
 
-use crate::{cache, toolchain};
+use crate::{cache, shim, toolchain};
 
 #[derive(Clone)]
 pub struct Site {
@@ -58,6 +58,11 @@ impl Site {
     }
 
     fn enter(spark: Installation, mut env: Env, cache: Cache) -> Result<Self> {
+        if env.get("SPARK_CONF_DIR").is_none()
+            && let Some(conf) = env.get("SPARK_HOME").and_then(shim::own_conf)
+        {
+            env.set("SPARK_CONF_DIR", conf);
+        }
         env.set("SPARK_HOME", &spark.home);
         // Python must hash alike in the driver and in every worker; only the script may differ.
         if !spark_env::has_run(&env) {

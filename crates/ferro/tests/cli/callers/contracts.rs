@@ -1,5 +1,7 @@
 //! What Livy, Kyuubi and sparklyr expect, as read in their sources. They are not run here.
 
+use std::io::Write;
+use std::net::TcpListener;
 use std::process::Command;
 
 use crate::context::{Context, Outcome, SPARK_3, SPARK_4, run};
@@ -99,4 +101,23 @@ fn a_launcher_that_has_gone_does_not_stop_a_submit() {
     script.env("_SPARK_LAUNCHER_PORT", "1").env("_SPARK_LAUNCHER_SECRET", "hunter2");
     run(&mut script).succeeded().prints("cannot report to the SparkLauncher").lacks("hunter2");
     api.only("Pod");
+}
+
+#[test]
+fn a_launchers_stop_that_comes_in_pieces_kills_once() {
+    let (context, api) = (Context::new(), Api::sound());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port().to_string();
+    let launcher = std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        // More than ferro takes in one read.
+        stream.write_all(&[0; 3000]).unwrap();
+        std::io::copy(&mut stream, &mut std::io::sink()).unwrap();
+    });
+    let line = format!("{} {} local:///a.jar", api.flags(), crate::kubernetes::NO_WAIT);
+    let mut script = script(&context, &line);
+    script.env("_SPARK_LAUNCHER_PORT", port).env("_SPARK_LAUNCHER_SECRET", "hunter2");
+    run(&mut script).succeeded().lacks("SparkLauncher");
+    launcher.join().unwrap();
+    assert_eq!(api.actions().iter().filter(|it| *it == "DELETE pods").count(), 1);
 }
