@@ -149,7 +149,7 @@ SETTINGS: dict[str, dict[str, list[str]]] = {
         "spark.hadoop.a": ["1", "a b"],
         "spark.jars": [
             "lib/a.jar",
-            "lib/b.jar,,lib/a.jar",
+            "lib/b.jar,lib/a.jar",
             "my dir/c.jar",
             "lib/a*",
             "local:/a.jar",

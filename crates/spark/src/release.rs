@@ -76,6 +76,8 @@ pub struct Release {
     pub has_mesos: bool,
     /// A standalone master gives the module options to a driver that was submitted over REST.
     pub rest_adds_module_options: bool,
+    /// A standalone driver never gets this machine's address, and by default only `SPARK_*`.
+    pub filters_driver_environment: bool,
     /// `spark.driver.minMemoryOverhead` and its like exist.
     pub has_min_memory_overhead: bool,
     /// `spark.driver.limitActiveProcessorCount.enabled` exists.
@@ -126,6 +128,7 @@ const V3_5: Release = Release {
     refuses_xmx_anywhere: true,
     has_mesos: true,
     rest_adds_module_options: false,
+    filters_driver_environment: false,
     has_min_memory_overhead: false,
     kubernetes: Kubernetes {
         has_more_volume_options: false,
@@ -200,6 +203,7 @@ const V4_2: Release = Release {
 const V4_3: Release = Release {
     line: "4.3",
     install: "4.3.0",
+    filters_driver_environment: true,
     oldest_python: "3.11",
     kubernetes: Kubernetes {
         proxy_user_beats_variable: true,

@@ -1,24 +1,35 @@
 //! Which of the submitter's variables go to the driver.
 
-use crate::{Conf, Env, Redactor, Release};
+use crate::{Conf, Env, Redactor, Release, Result};
 
 pub const SEND_KEY: &str = "spark.ferro.standalone.sendEnv";
+const FILTER_KEY: &str = "spark.standalone.submit.filterEnvironment";
 
 pub type Variables = Vec<(String, String)>;
 
 /// Spark's own variables, as stock picks them (`RestSubmissionClient.filterSystemEnvironment`).
 pub fn for_rest(env: &Env, conf: &Conf, release: &Release) -> (Variables, Vec<String>) {
-    let is_sent = |name: &str| match name.strip_prefix("SPARK_") {
-        Some(rest) => !matches!(rest, "ENV_LOADED" | "HOME" | "CONF_DIR"),
-        None => release.has_mesos && name.starts_with("MESOS_"),
+    let is_sent = |name: &str| {
+        let is_dropped = release.filters_driver_environment && is_local(name);
+        (is_sparks(name) && !is_dropped) || (release.has_mesos && name.starts_with("MESOS_"))
     };
     without_credentials(env, conf, is_sent)
 }
 
-pub fn for_rpc(env: &Env, conf: &Conf) -> (Variables, Vec<String>) {
-    // With these, a driver on another machine would try to bind this machine's address.
-    let is_local = |name: &str| matches!(name, "SPARK_LOCAL_IP" | "SPARK_LOCAL_HOSTNAME");
-    without_credentials(env, conf, |name| is_listed(conf, name) || !is_local(name))
+pub fn for_rpc(env: &Env, conf: &Conf, release: &Release) -> Result<(Variables, Vec<String>)> {
+    let only_sparks = release.filters_driver_environment && conf.boolean(FILTER_KEY, true)?;
+    let is_sent = |name: &str| !is_local(name) && (is_sparks(name) || !only_sparks);
+    Ok(without_credentials(env, conf, |name| is_listed(conf, name) || is_sent(name)))
+}
+
+fn is_sparks(name: &str) -> bool {
+    name.strip_prefix("SPARK_")
+        .is_some_and(|rest| !matches!(rest, "ENV_LOADED" | "HOME" | "CONF_DIR"))
+}
+
+/// With these, a driver on another machine would try to bind this machine's address.
+fn is_local(name: &str) -> bool {
+    matches!(name, "SPARK_LOCAL_IP" | "SPARK_LOCAL_HOSTNAME")
 }
 
 /// What is sent, and the names of what is withheld.
@@ -92,15 +103,29 @@ mod tests {
     ];
 
     #[test]
+    fn spark_4_3_sends_only_its_own_variables() {
+        let env = Env::new([("A", "1"), ("SPARK_A", "1"), ("SPARK_LOCAL_IP", "1")].map(owned));
+        let (mut conf, release) = (Conf::default(), Release::named("4.3").unwrap());
+        let sparks = [owned(("SPARK_A", "1"))];
+        assert_eq!(for_rest(&env, &conf, release).0, sparks);
+        assert_eq!(for_rpc(&env, &conf, release).unwrap().0, sparks);
+        conf.set(FILTER_KEY, "false", Origin::Default);
+        assert_eq!(
+            for_rpc(&env, &conf, release).unwrap().0,
+            [("A", "1"), ("SPARK_A", "1")].map(owned)
+        );
+    }
+
+    #[test]
     fn credentials_are_withheld_unless_listed() {
         let local = [("SPARK_LOCAL_IP", "10.0.0.1")];
         let env = Env::new(SECRETS.into_iter().chain(PLAIN).chain(local).map(owned));
         let mut conf = Conf::default();
-        let (sent, withheld) = for_rpc(&env, &conf);
+        let (sent, withheld) = for_rpc(&env, &conf, Release::DEFAULT).unwrap();
         assert_eq!(sent, PLAIN.map(owned));
         assert_eq!(withheld, SECRETS.map(|(name, _)| name));
         conf.set(SEND_KEY, "AWS_*, DSN,GH", Origin::Default);
-        let (sent, _) = for_rpc(&env, &conf);
+        let (sent, _) = for_rpc(&env, &conf, Release::DEFAULT).unwrap();
         assert_eq!(sent[..2], [SECRETS[1], SECRETS[4]].map(owned));
         assert_eq!(sent.len(), PLAIN.len() + 2);
     }

@@ -10,7 +10,7 @@ use super::{ASK_TIMEOUT_KEY, Protocol};
 use crate::args::Flag;
 use crate::checks::Finding;
 use crate::units::{self, Unit};
-use crate::{Conf, Disk, Env, Job, Language, Origin, Problem, Result, Setting, launch};
+use crate::{Conf, Disk, Env, Job, Language, Origin, Problem, Release, Result, Setting, launch};
 
 const SUBMIT_TIME_KEY: &str = "spark.app.submitTime";
 
@@ -29,6 +29,7 @@ pub struct Plan {
     pub rpc_variables: Variables,
     pub module_options: Vec<String>,
     pub driver_options: Vec<String>,
+    release: &'static Release,
 }
 
 /// What one process needs of a worker.
@@ -77,6 +78,7 @@ impl Plan {
             supervise: conf.boolean(Flag::Supervise.key(), false)?,
             conf,
             rest_variables,
+            release: job.release,
             withheld,
             rpc_variables: Vec::new(),
             module_options: Vec::new(),
@@ -92,7 +94,7 @@ impl Plan {
             return Err(Problem::new(format!("{} is not a jar", self.file))
                 .hint("in standalone cluster mode, the job's file must end in .jar"));
         }
-        (self.rpc_variables, self.withheld) = environment::for_rpc(env, &self.conf);
+        (self.rpc_variables, self.withheld) = environment::for_rpc(env, &self.conf, self.release)?;
         self.module_options = module_options;
         let options = self.conf.get(Flag::DriverJavaOptions.key()).unwrap_or_default();
         self.driver_options = crate::option_string::split_command(options);
