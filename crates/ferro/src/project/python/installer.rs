@@ -30,6 +30,8 @@ const CHOICES: [&str; 8] = [
     "prerelease",
     "resolution",
 ];
+/// Each names files of requirements, with spaces between.
+const LIST_VARIABLES: [&str; 4] = ["PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE"];
 const SHOWN_LINES: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +140,9 @@ impl<'a> Installer<'a> {
     pub fn inputs(&self) -> Vec<String> {
         let Project { requirements, pyproject, lock, is_opaque, .. } = self.project;
         let mut inputs = self.tool.choices(self.project, self.env, self.python);
+        let lists = LIST_VARIABLES.iter().flat_map(|name| self.env.get(name));
+        let lists = lists.flat_map(str::split_whitespace).map(|it| self.project.folder.join(it));
+        inputs.extend(lists.flat_map(|path| read_text(&path)));
         inputs.extend(requirements.lines.iter().cloned());
         inputs.extend(requirements.constraints.iter().map(|line| format!("-c {line}")));
         inputs.extend([self.tool.name().to_owned(), pyproject["tool"]["uv"].to_string()]);

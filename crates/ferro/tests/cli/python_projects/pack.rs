@@ -148,6 +148,22 @@ fn only_a_change_to_the_dependencies_installs_again() {
     }
 }
 
+#[test]
+fn constraints_that_a_variable_names_are_watched() {
+    for (installer, variable) in [("uv", "UV_CONSTRAINT"), ("pip", "PIP_CONSTRAINT")] {
+        let context = Context::new();
+        let desk = Desk(&context);
+        desk.project("'alpha'", "");
+        for version in [1, 2] {
+            desk.wheel(&format!("alpha-{version}-py3-none-any"), &[]);
+            let pins = context.write("pins.txt", format!("alpha=={version}"));
+            let mut pack = context.ferro(&format!("pack 'my job' --installer {installer}"));
+            run(desk.set_up(&mut pack).env(variable, pins)).succeeded();
+            assert_eq!(packages(&desk), [format!("alpha-{version}")]);
+        }
+    }
+}
+
 /// A build backend that needs nothing from an index.
 fn source_package(context: &Context, folder: &str, name: &str, needs: &str) {
     let system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
