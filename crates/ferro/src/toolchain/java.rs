@@ -88,7 +88,7 @@ pub fn select(site: &Site, conf: &Conf, env: &mut Env) -> Result<Java> {
     let of_major = |major: &u32| found.iter().rfind(|java| java.major == *major).cloned();
     let java = match release.supported_java.iter().find_map(of_major) {
         Some(java) => java,
-        None => temurin::get(&site.cache, conf, release.supported_java)?,
+        None => temurin::get(&site.cache, conf, env, release.supported_java)?,
     };
     if let Some(Java { major, home, .. }) = unfit {
         let (unfit, chosen) = (home.display(), java.home.display());

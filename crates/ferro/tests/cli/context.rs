@@ -100,6 +100,7 @@ impl Context {
         command.env("SPARK_HOME", &self.spark_home).env("SPARK_CONF_DIR", self.path("conf"));
         command.env("SPARK_LOCAL_IP", "127.0.0.1").env("KUBECONFIG", self.path("kubeconfig"));
         command.env("DEFAULT_ARTIFACT_REPOSITORY", "http://127.0.0.1:1/");
+        command.env("FERRO_JAVA_DOWNLOAD_URL", "http://127.0.0.1:1");
         command.env("FERRO_CACHE_DIR", self.path("cache")).env("FERRO_ENGINE", "native");
         // No builder may outlive its test.
         command.env("FERRO_TUNING", "no-build");

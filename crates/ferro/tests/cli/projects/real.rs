@@ -144,14 +144,13 @@ fn gradle_modules_thin_and_shadowed() {
 #[ignore = "downloads Spark 3.0.3 and Java 11"]
 fn a_job_for_spark_3_0_is_handed_over_on_java_11() {
     let (context, old) = (Context::new(), spark_home("3.0.3"));
-    let no_download = "spark.ferro.java.downloadUrl http://127.0.0.1:1";
     let javas = conda("openjdk=11").join("lib");
     fs::create_dir(context.path("cache")).unwrap();
     std::os::unix::fs::symlink(lasting_cache().join("spark-v1"), context.path("cache/spark-v1"))
         .unwrap();
     context.write(
         "conf/spark-defaults.conf",
-        format!("spark.ferro.java.searchPath {}\n{no_download}", javas.display()),
+        format!("spark.ferro.java.searchPath {}", javas.display()),
     );
     copy(&context, "old", "old job", &[]);
     edit(context.path("old job/build.sbt"), "SPARK_JARS", old.join("jars").to_str().unwrap());
