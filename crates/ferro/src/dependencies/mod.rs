@@ -9,6 +9,7 @@ pub mod tree;
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
 
 use fetch::cache::{Cache, Entry};
 use maven::Resolution;
@@ -93,12 +94,20 @@ fn withhold(Submission { job, arguments, .. }: &mut Submission, flag: Flag) {
     }
 }
 
-/// A private cache in the temporary folder, for a user who may not write the usual one. Containers
-/// often run as a user with no home.
+/// Spark takes these for a list or a pattern, even in an encoded URI.
+pub const MISREAD: [char; 5] = [',', '*', '?', '[', '{'];
+
+pub fn is_misread(path: &Path) -> bool {
+    path.to_string_lossy().contains(MISREAD)
+}
+
+/// A private cache in the temporary folder, if a job cannot run from the usual one: Spark would
+/// misread its path, or the user may not write it. Containers often run as a user with no home.
 pub fn spare_cache(usual: &Cache) -> Option<Cache> {
     let root = usual.root();
     let nearest = root.ancestors().find(|folder| folder.exists())?;
-    if nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok() {
+    let is_writable = rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok();
+    if nearest.is_dir() && is_writable && !is_misread(root) {
         return None;
     }
     let user = rustix::process::geteuid().as_raw();

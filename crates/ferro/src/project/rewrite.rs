@@ -30,8 +30,8 @@ impl Rewrite {
         }
     }
 
-    /// An absolute path, spelled so that it can stand in ferro's lists. A driver on this machine
-    /// still splits it at a comma.
+    /// An absolute path, spelled so that it can stand in ferro's lists. Spark still splits it at
+    /// a comma, so take files from a cache that `spare_cache` has seen.
     pub fn resource(path: &Path) -> Resource {
         let Resource { uri, alias } = Resource::from_path(&path.to_string_lossy());
         Resource { uri: uri.replace(',', "%2C"), alias }

@@ -23,6 +23,9 @@ pub fn plan(job: &mut Job) -> Result<Vec<Upload>> {
     if !upload::supports(root.scheme()) {
         bail!(setting.must_be("an absolute path, or a URI on HDFS or an object store"));
     }
+    if setting.value.contains(',') {
+        bail!(setting.must_be("a path without a comma, at which Spark would split it"));
+    }
     let (id, mut uploads) = (fastrand::u64(..), Vec::new());
     let primary = match &mut job.application.primary {
         Primary::File(file) => Some(file),

@@ -9,13 +9,12 @@ use spark::Installation;
 use walkdir::WalkDir;
 
 use super::module::Module;
+use crate::dependencies::{MISREAD, is_misread};
 use crate::project::inputs::Fingerprint;
 use crate::toolchain::Wanted;
 
 /// Jars of these families must be the cluster's own, whatever version the build resolved.
 const PLATFORM: [&str; 3] = ["spark-", "scala-", "hadoop-"];
-/// Spark takes these for a list or a pattern, even in an encoded URI.
-const SPECIAL: [char; 5] = [',', '*', '?', '[', '{'];
 const KIND: &str = "project-jars-v1";
 
 fn file_name(path: &Path) -> &str {
@@ -78,13 +77,12 @@ impl Shipper<'_> {
 
     /// Each state of the original has a folder of its own, so a running job's copy never changes.
     fn place(&self, from: &Path, name: &str) -> Result<PathBuf> {
-        let is_misread = |path: &Path| path.to_string_lossy().contains(SPECIAL);
         let output = &self.module.output;
         let gathers = self.gathers && !is_misread(output);
         if name == file_name(from) && !is_misread(from) && (!gathers || from.starts_with(output)) {
             return Ok(from.to_owned());
         }
-        let (name, mut state) = (name.replace(SPECIAL, "_"), Fingerprint::default());
+        let (name, mut state) = (name.replace(MISREAD, "_"), Fingerprint::default());
         state.add(from, |_| false);
         let id = Cache::name([&state.digest(), &name]);
         let copy_into = |folder: &Path| {

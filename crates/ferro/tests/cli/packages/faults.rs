@@ -116,6 +116,17 @@ fn a_user_with_no_home_resolves_into_the_temporary_folder() {
 }
 
 #[test]
+fn a_cache_whose_path_spark_would_split_is_not_used() {
+    let lab = Lab::new();
+    lab.central.add("t:a:1", "");
+    let mut submit = lab.ferro("submit --packages t:a:1 app.py");
+    submit.env("FERRO_CACHE_DIR", lab.context.path("a,b")).env("TMPDIR", lab.context.path(""));
+    let path = &paths(&run(&mut submit), "--jars")[0];
+    assert!(!std::path::Path::new(path).starts_with(lab.context.path("a,b")));
+    assert_eq!(fs::read(path).unwrap(), jar("t:a:1"));
+}
+
+#[test]
 fn of_sixteen_submits_on_a_cold_cache_every_survivor_is_right() {
     let lab = Lab::new();
     let ids: Vec<_> = (0..24).map(|number| format!("t:m{number}:1")).collect();
