@@ -17,13 +17,20 @@ pub struct Fingerprint(pub(super) BTreeMap<String, u64>);
 impl Fingerprint {
     /// Adds a file, or the files in and below a folder, following links. What is missing adds
     /// nothing. `skip` is asked about everything below `path`, and prunes a folder whole.
-    pub fn add(&mut self, path: &Path, skip: impl Fn(&DirEntry) -> bool) {
+    pub fn add(&mut self, path: &Path, mut skip: impl FnMut(&DirEntry) -> bool) {
         let walk = WalkDir::new(path).follow_links(true).into_iter();
         let entries = walk.filter_entry(|entry| entry.depth() == 0 || !skip(entry)).flatten();
         for entry in entries.filter(|entry| entry.file_type().is_file()) {
             let stamp = entry.metadata().map_or(0, |file| stamp(&file));
             self.0.insert(entry.path().to_string_lossy().into_owned(), stamp);
         }
+    }
+
+    /// Adds where a link leads, and not what is there.
+    pub fn add_link(&mut self, link: &Path) {
+        let mut hasher = DefaultHasher::new();
+        link.canonicalize().ok().hash(&mut hasher);
+        self.0.insert(link.to_string_lossy().into_owned(), hasher.finish());
     }
 
     /// A name for a cache entry.

@@ -17,13 +17,13 @@ const BUILD_FOLDERS: [&str; 6] = [".mvn", "buildSrc", "gradle", "lib", "project"
 const LEFT_FOLDERS: [&str; 4] = ["metastore_db", "spark-warehouse", "node_modules", "__pycache__"];
 const LEFT_FILES: [&str; 5] =
     [".log", ".iml", "nohup.out", "dependency-reduced-pom.xml", ".flattened-pom.xml"];
-/// Even among sources these are no input.
-const LITTER: [&str; 4] = [".git", ".DS_Store", ".swp", "~"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
     /// The build's folder, modules outside it, and files such as the user's settings.
     roots: Vec<PathBuf>,
+    /// In these only the `.sbt` files count.
+    global: Vec<PathBuf>,
     /// In these everything counts.
     sources: BTreeSet<PathBuf>,
     outputs: BTreeSet<PathBuf>,
@@ -33,10 +33,10 @@ pub struct Layout {
 
 impl Layout {
     pub(super) fn new(build: &Build, modules: &[Module]) -> Self {
-        let (output_name, settings) = match build.kind {
-            Kind::Sbt => ("target", sbt::settings()),
-            Kind::Maven => ("target", maven::settings(&build.root)),
-            _ => ("build", gradle::settings(build.env)),
+        let (output_name, settings, global) = match build.kind {
+            Kind::Sbt => ("target", Vec::new(), sbt::global_folders()),
+            Kind::Maven => ("target", maven::settings(&build.root, modules), Vec::new()),
+            _ => ("build", gradle::settings(build.env), Vec::new()),
         };
         let outside = modules.iter().map(|at| &at.folder).filter(|at| !at.starts_with(&build.root));
         let roots = [&build.root].into_iter().chain(outside).cloned().chain(settings).collect();
@@ -44,7 +44,7 @@ impl Layout {
         let is_generated = |path: &Path| path.ancestors().any(|at| outputs.contains(at));
         let sources = modules.iter().flat_map(|module| &module.sources);
         let sources = sources.filter(|path| !is_generated(path)).cloned().collect();
-        Self { roots, sources, outputs, output_name: output_name.to_owned() }
+        Self { roots, global, sources, outputs, output_name: output_name.to_owned() }
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
@@ -54,11 +54,20 @@ impl Layout {
             entry.file_type().is_dir()
                 && (self.outputs.contains(path) || self.sources.contains(path))
         };
+        let mut links = Vec::new();
         for root in &self.roots {
             let ignored = ignored_folders(root);
-            let skip =
-                |entry: &DirEntry| is_elsewhere(entry) || self.is_left(entry, root, &ignored);
-            fingerprint.add(root, |entry| is_litter(entry) || skip(entry));
+            fingerprint.add(root, |entry| {
+                if entry.path_is_symlink() && entry.file_type().is_dir() {
+                    links.push(entry.path().to_owned());
+                }
+                is_litter(entry) || is_elsewhere(entry) || self.is_left(entry, root, &ignored)
+            });
+        }
+        // Tools report real paths, so nothing else shows that `conf` now leads to `prod`.
+        links.iter().for_each(|link| fingerprint.add_link(link));
+        for folder in &self.global {
+            fingerprint.add(folder, |entry| entry.path().extension() != Some("sbt".as_ref()));
         }
         for folder in &self.sources {
             fingerprint.add(folder, |entry| is_litter(entry) || is_elsewhere(entry));
@@ -96,8 +105,11 @@ impl Layout {
     }
 }
 
+/// Even among sources these are no input.
 fn is_litter(entry: &DirEntry) -> bool {
-    LITTER.iter().any(|end| entry.file_name().as_encoded_bytes().ends_with(end.as_bytes()))
+    let name = entry.file_name().to_string_lossy();
+    let is_editors = name.ends_with('~') || (name.starts_with('.') && name.ends_with(".swp"));
+    is_editors || name == ".git" || name == ".DS_Store"
 }
 
 /// The lines of `.gitignore`, taken as plain names. A pattern so matches nothing, which is safe.

@@ -1,5 +1,6 @@
 //! Maven. One run packages, lists each module's dependencies, and writes the effective POMs.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -37,17 +38,37 @@ pub fn root(folder: &Path) -> PathBuf {
     above.map_or_else(|| folder.to_owned(), root)
 }
 
-/// The user's settings, and parent POMs outside the build.
-pub fn settings(root: &Path) -> Vec<PathBuf> {
-    let parent = |file: &PathBuf| {
-        let pom = Element::read(file).ok()?;
-        let path = pom.child("parent")?.value("relativePath").unwrap_or("..");
-        let path = file.parent()?.join(path).canonicalize().ok()?;
-        Some(if path.is_dir() { path.join("pom.xml") } else { path })
+/// What Maven reads outside the build: settings, and each module's parent POMs.
+pub fn settings(root: &Path, modules: &[Module]) -> Vec<PathBuf> {
+    let home = dirs::home_dir().unwrap_or_default();
+    let folders = modules.iter().map(|at| at.folder.as_path()).chain([root]);
+    let mut waiting: Vec<_> = folders.map(|folder| folder.join("pom.xml")).collect();
+    let mut files = BTreeSet::new();
+    while let Some(file) = waiting.pop() {
+        if files.insert(file.clone()) {
+            waiting.extend(parents(&file, &home.join(".m2/repository")).into_iter().flatten());
+        }
+    }
+    files.retain(|file| !file.starts_with(root));
+    files.extend([".m2/settings.xml", ".m2/toolchains.xml", ".mavenrc"].map(|at| home.join(at)));
+    // The script takes the nearest, even above the build.
+    files.extend(root.ancestors().map(|at| at.join(".mvn")).find(|at| at.is_dir()));
+    files.into_iter().collect()
+}
+
+/// Where a POM's parent may be: on its relative path, or installed as a snapshot.
+fn parents(file: &Path, repository: &Path) -> Option<Vec<PathBuf>> {
+    let pom = Element::read(file).ok()?;
+    let parent = pom.child("parent")?;
+    let near = file.parent()?.join(parent.value("relativePath").unwrap_or("..")).canonicalize();
+    let near = near.map(|at| if at.is_dir() { at.join("pom.xml") } else { at });
+    let installed = || {
+        let (group, name) = (parent.value("groupId")?, parent.value("artifactId")?);
+        let version = parent.value("version").filter(|at| at.ends_with("-SNAPSHOT"))?;
+        let group = group.replace('.', "/");
+        Some(repository.join(format!("{group}/{name}/{version}/{name}-{version}.pom")))
     };
-    // A POM may name itself.
-    let parents = std::iter::successors(Some(root.join("pom.xml")), parent).skip(1).take(32);
-    parents.chain(dirs::home_dir().map(|home| home.join(".m2/settings.xml"))).collect()
+    Some(near.into_iter().chain(installed()).collect())
 }
 
 pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
@@ -211,6 +232,28 @@ fn add_dependencies(module: &mut Module, list: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn parents_outside_the_build_are_inputs() {
+        let scratch = tempfile::tempdir().unwrap();
+        let top = scratch.path().canonicalize().unwrap();
+        let child_of = |parent: &str| format!("<project><parent>{parent}</parent></project>");
+        let snapshot =
+            "<groupId>a.b</groupId><artifactId>c</artifactId><version>1-SNAPSHOT</version>";
+        for (name, text) in [
+            ("p/pom.xml", "<project/>".to_owned()),
+            ("p/app/pom.xml", child_of("<relativePath>../../base</relativePath>")),
+            ("base/pom.xml", child_of(&format!("{snapshot}<relativePath>.</relativePath>"))),
+            (".mvn/maven.config", String::new()),
+        ] {
+            std::fs::create_dir_all(top.join(name).parent().unwrap()).unwrap();
+            std::fs::write(top.join(name), text).unwrap();
+        }
+        let app = Module { folder: top.join("p/app"), ..Module::default() };
+        let files = settings(&top.join("p"), &[app]);
+        assert!(files.contains(&top.join("base/pom.xml")) && files.contains(&top.join(".mvn")));
+        assert!(files.iter().any(|at| at.ends_with("a/b/c/1-SNAPSHOT/c-1-SNAPSHOT.pom")));
+    }
 
     #[test]
     fn a_list_gives_the_runtime_jars_and_sparks_version() {

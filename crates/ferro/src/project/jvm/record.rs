@@ -13,12 +13,16 @@ use spark::{Env, Redactor};
 use super::layout::Layout;
 use super::module::Module;
 use super::{BUILD_KEY, Build};
+use crate::project::Kind;
 use crate::project::inputs::Fingerprint;
 
 const KIND: &str = "builds-v1";
 const FILE: &str = "record.json";
 /// What the tools themselves read.
-const VARIABLES: &str = "JAVA_HOME JAVA_OPTS SBT_OPTS MAVEN_ARGS MAVEN_OPTS GRADLE_OPTS";
+const VARIABLES: &str = "JAVA_HOME JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS SBT_OPTS \
+    MAVEN_ARGS MAVEN_OPTS GRADLE_OPTS GRADLE_USER_HOME";
+/// A larger resource is data, and no template.
+const TEMPLATE_LIMIT: u64 = 1 << 20;
 const GRADLE_PROPERTIES: &str = "ORG_GRADLE_PROJECT_";
 
 #[derive(Serialize, Deserialize)]
@@ -126,8 +130,11 @@ impl Record {
         let layout = Layout::new(build, &modules);
         let mut inputs = layout.fingerprint();
         // The tool may have missed what happened while it ran, so that must show as a change.
-        let start = began.duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs() as i64);
-        let is_new = |path: &str| std::fs::metadata(path).is_ok_and(|file| file.ctime() > start);
+        let start = began.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let start = (start.as_secs() as i64, i64::from(start.subsec_nanos()));
+        let is_new = |path: &str| {
+            std::fs::metadata(path).is_ok_and(|file| (file.ctime(), file.ctime_nsec()) > start)
+        };
         for (path, stamp) in &mut inputs.0 {
             match before.0.get(path) {
                 Some(old) => *stamp = *old,
@@ -141,9 +148,7 @@ impl Record {
         let gone = before.0.keys().filter(|path| is_gone(path) && !is_output(path));
         let gone: Vec<_> = gone.map(|path| (path.clone(), 0)).collect();
         inputs.0.extend(gone);
-        let build_files = inputs.0.keys().filter(|path| is_build_file(path));
-        let texts = build_files.flat_map(std::fs::read);
-        let variables = texts.flat_map(|bytes| named_variables(&jvm::decode(&bytes).0)).collect();
+        let variables = inputs.0.keys().flat_map(|path| variables_in(path, build.kind)).collect();
         let environment = environment(&variables, build.env);
         Self {
             layout,
@@ -172,14 +177,40 @@ fn is_build_file(path: &str) -> bool {
         || [".sbt", "/pom.xml", ".gradle", ".gradle.kts"].iter().any(|end| path.ends_with(end))
 }
 
-/// The capitalised words on each line that speaks of the environment, as in `sys.env("STAGE")`.
+/// The variables that may reach the jar through this file. Maven also fills in `${env.STAGE}` in
+/// its settings and in resources.
+fn variables_in(path: &str, kind: Kind) -> Vec<String> {
+    let text = || jvm::decode(&std::fs::read(path).unwrap_or_default()).0.into_owned();
+    let is_source = [".java", ".scala", ".kt", ".jar"].iter().any(|end| path.ends_with(end));
+    let is_small = || std::fs::metadata(path).is_ok_and(|file| file.len() <= TEMPLATE_LIMIT);
+    if is_build_file(path) {
+        named_variables(&text())
+    } else if kind == Kind::Maven && !is_source && is_small() {
+        placeholders(&text(), &["${env.", "@env."])
+    } else {
+        Vec::new()
+    }
+}
+
+fn is_outside_name(c: char) -> bool {
+    !c.is_ascii_alphanumeric() && c != '_'
+}
+
+/// The word after each of `starts`.
+fn placeholders(text: &str, starts: &[&str]) -> Vec<String> {
+    let rests = starts.iter().flat_map(|start| text.split(start).skip(1));
+    rests.flat_map(|rest| rest.split(is_outside_name).next()).map(String::from).collect()
+}
+
+/// Every capitalised word, since a script may hand one to a function that reads the environment,
+/// and other names where they are plainly read.
 fn named_variables(text: &str) -> Vec<String> {
-    let lines = text.lines().filter(|line| line.contains("env") || line.contains("Env"));
-    let words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
     let is_name = |word: &&str| {
         word.starts_with(|c: char| c.is_ascii_uppercase()) && !word.contains(char::is_lowercase)
     };
-    words.filter(is_name).map(String::from).collect()
+    let capitalised = text.split(is_outside_name).filter(is_name).map(String::from);
+    let starts = ["${env.", "env(\"", "env('", "env.get(\"", "env.getOrElse(\""];
+    capitalised.chain(placeholders(text, &starts)).collect()
 }
 
 /// Secrets are left out: even a digest could give a weak one away.
@@ -200,10 +231,19 @@ fn environment(named: &BTreeSet<String>, env: &Env) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn variables_are_found_in_each_tools_spelling() {
-        let text = "val v = sys.env.getOrElse(\"SPARK_VERSION\", \"4\")\n<a>${env.STAGE}</a>\n\
-            providers.environmentVariable('B_2')\nval OTHER = 1";
-        assert_eq!(super::named_variables(text), ["SPARK_VERSION", "STAGE", "B_2"]);
+        let text = "val v = sys.env.getOrElse(\n  \"SPARK_VERSION\", \"4\")\n<a>${env.stage}</a>\n\
+            providers.environmentVariable('B_2')\nval other = System.getenv(\"region\")";
+        assert_eq!(named_variables(text), ["SPARK_VERSION", "B_2", "stage", "region"]);
+    }
+
+    #[test]
+    fn maven_reads_variables_in_resources() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "URL=${env.STAGE}.db\nb=@env.REGION@").unwrap();
+        assert_eq!(variables_in(file.path().to_str().unwrap(), Kind::Maven), ["STAGE", "REGION"]);
     }
 }

@@ -15,15 +15,10 @@ pub fn root(folder: &Path) -> PathBuf {
     with(VERSION_FILE).or_else(|| with("build.sbt")).unwrap_or(folder).to_owned()
 }
 
-/// The user's own settings and plugins.
-pub fn settings() -> Vec<PathBuf> {
+/// Where the user's own settings and plugins are.
+pub fn global_folders() -> Vec<PathBuf> {
     let global = dirs::home_dir().unwrap_or_default().join(".sbt");
-    let folders = ["1.0", "1.0/plugins", "2", "2/plugins"].map(|name| global.join(name));
-    let files = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-    files
-        .map(|file| file.path())
-        .filter(|at| at.extension().is_some_and(|end| end == "sbt"))
-        .collect()
+    ["1.0", "1.0/plugins", "2", "2/plugins"].map(|name| global.join(name)).into()
 }
 
 pub(super) fn build(build: &Build, scratch: &Path) -> Result<Vec<Module>> {

@@ -67,12 +67,12 @@ impl Build<'_> {
         super::module::read_reports(&reports)
     }
 
-    /// The tool's words go to stderr. A program that reads them gets them only on a failure: a
-    /// download of `mongodb-driver-3.jar` would give Airflow a driver's id.
+    /// The tool's words go to stderr. A program that reads them gets them without secrets, and
+    /// only on a failure or request: a download of `mongodb-driver-3.jar` would give Airflow a
+    /// driver's id.
     pub(super) fn run(&self, command: &mut Command, scratch: &Path) -> Result<()> {
         let log = scratch.join("log");
-        let is_live = self.is_verbose || io::stderr().is_terminal();
-        if is_live {
+        if io::stderr().is_terminal() {
             command.stdout(io::stderr());
         } else {
             let file = File::create(&log)?;
@@ -83,12 +83,11 @@ impl Build<'_> {
         let status = command.stdin(Stdio::null()).status().map_err(|error| {
             Problem::new(format!("cannot run {}: {error}", command.get_program().display()))
         })?;
+        if self.is_verbose || !status.success() {
+            show(&log);
+        }
         if status.success() {
             return Ok(());
-        }
-        let lines = File::open(log).into_iter().flat_map(|log| BufReader::new(log).split(b'\n'));
-        for line in lines.map_while(Result::ok) {
-            output::line(Redactor::urls(&String::from_utf8_lossy(&line)));
         }
         bail!(
             Problem::new(format!(
@@ -97,5 +96,13 @@ impl Build<'_> {
             ))
             .hint(format!("{tool}'s own message is above"))
         )
+    }
+}
+
+/// A JVM repeats `JAVA_TOOL_OPTIONS`, which is where a proxy's password goes.
+fn show(log: &Path) {
+    let lines = File::open(log).into_iter().flat_map(|log| BufReader::new(log).split(b'\n'));
+    for line in lines.map_while(Result::ok) {
+        output::line(Redactor::message(&String::from_utf8_lossy(&line)));
     }
 }

@@ -1,13 +1,16 @@
 //! When a build runs. A scripted wrapper stands in for Gradle, since these need dozens of builds.
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 
 use super::jars;
 use crate::context::{Context, SPARK_3, SPARK_4, lasting_cache, run, spark_home};
+use crate::python_projects::Desk;
 
 const WRAPPER: &str = r#"#!/bin/sh
 echo run >> ../runs
 echo 'Downloading mongodb-driver-3.jar from https://me:hunter2@127.0.0.1/'
+echo 'Picked up JAVA_TOOL_OPTIONS: -Dhttps.proxyPassword=hunter2' >&2
 [ -e ../during ] && . ../during
 mkdir -p build && cp ../app.jar build/job.jar
 printf 'module\t%s\noutput\t%s/build\njar\t%s/build/job.jar\n' "$PWD" "$PWD" "$PWD" > "$FERRO_REPORT/all"
@@ -49,6 +52,7 @@ fn each_kind_of_change_is_noticed_once() {
     notices("src/main/C.java was removed");
     for name in [
         "p/src/main/build/.a.log",
+        "p/src/main/sample.git/a.swp",
         "p/scripts/a.gradle",
         "shared/D.java",
         "home/.gradle/init.gradle",
@@ -87,11 +91,47 @@ fn a_change_during_a_build_is_built_next_time() {
 }
 
 #[test]
+fn a_change_outside_the_project_during_the_first_build_is_built_next_time() {
+    let context = scripted();
+    // A file's time may lag the clock by a tick.
+    let during = context.write("during", "sleep 0.05; echo more >> ../shared/B.java");
+    context.run("explain p").succeeded();
+    fs::remove_file(during).unwrap();
+    context.run("explain p").succeeded().says("shared/B.java has changed");
+}
+
+#[test]
+fn a_link_that_leads_to_another_folder_is_noticed() {
+    let context = scripted();
+    context.write("prod/B.java", "two");
+    let link = context.path("p/conf");
+    symlink("../shared", &link).unwrap();
+    context.run("explain p").succeeded();
+    fs::remove_file(&link).unwrap();
+    symlink("../prod", &link).unwrap();
+    context.run("explain p").succeeded().says("conf has changed");
+    context.run("explain p").succeeded().lacks("building");
+}
+
+#[test]
+fn a_new_global_file_of_sbt_is_noticed() {
+    let context = scripted();
+    fs::rename(context.path("p/gradlew"), context.path("p/sbt")).unwrap();
+    fs::rename(context.path("p/build.gradle"), context.path("p/build.sbt")).unwrap();
+    context.run("explain p").succeeded().says("building with sbt");
+    context.write("home/.sbt/1.0/server/a.json", "");
+    context.run("explain p").succeeded().lacks("building");
+    context.write("home/.sbt/1.0/plugins/a.sbt", "");
+    context.run("explain p").succeeded().says("a.sbt was added");
+}
+
+#[test]
 fn the_tool_is_heard_only_on_stderr_and_a_failure_leaves_no_jar_to_submit() {
     let context = scripted();
     context.run("explain --json p").succeeded().lacks("mongodb").json();
     let always = "-c spark.ferro.project.build=always";
-    context.run(&format!("explain --json -v {always} p")).succeeded().says("mongodb").json();
+    let verbose = context.run(&format!("explain --json -v {always} p")).succeeded();
+    verbose.says("mongodb").lacks("hunter2").json();
     context.write("during", "exit 3");
     for flags in [always, ""] {
         let outcome = context.run(&format!("submit {flags} p")).exited(1).says("mongodb");
@@ -145,8 +185,22 @@ fn libraries_follow_the_users_jars_under_names_of_their_own() {
     // A standalone cluster may share the project's folder, but hardly a repository.
     let cluster = "explain --json --master spark://127.0.0.1:1 --deploy-mode cluster p";
     context.run(cluster).succeeded().prints("/p/build/ferro/").lacks("/a/core.jar");
+    let path = "-c spark.ferro.standalone.uploadPath=/a,b p";
+    context.run(&cluster.replace(" p", &format!(" {path}"))).exited(1).prints("without a comma");
+
     fs::rename(context.path("p"), context.path("p, [2]")).unwrap();
-    context.run("submit 'p, [2]'").succeeded().prints("/job.jar").lacks("skipping");
+    let mut submit = context.ferro("submit 'p, [2]'");
+    submit.env("FERRO_CACHE_DIR", context.path("a,cache")).env("TMPDIR", context.path(""));
+    run(&mut submit).succeeded().prints("/job.jar").lacks("skipping");
+}
+
+#[test]
+fn a_python_project_is_not_run_from_a_cache_whose_path_spark_would_split() {
+    let context = Context::new();
+    context.run("init python words").succeeded();
+    let mut submit = context.ferro("submit --master local[1] words");
+    submit.env("FERRO_CACHE_DIR", context.path("a,b")).env("TMPDIR", context.path(""));
+    run(Desk(&context).set_up(&mut submit)).succeeded().prints("|  be|    2|");
 }
 
 #[test]
@@ -155,8 +209,7 @@ fn the_projects_spark_counts_only_if_none_is_named() {
     spark_home(SPARK_3);
     // The shared cache has the releases, and must not get this test's records.
     fs::create_dir(context.path("cache")).unwrap();
-    std::os::unix::fs::symlink(lasting_cache().join("spark-v1"), context.path("cache/spark-v1"))
-        .unwrap();
+    symlink(lasting_cache().join("spark-v1"), context.path("cache/spark-v1")).unwrap();
     let explain = |flags: &str| {
         let mut ferro = context.ferro(&format!("explain --json {flags} p"));
         run(ferro.env_remove("SPARK_HOME").env("PATH", "/usr/bin:/bin"))
