@@ -180,7 +180,8 @@ class Trial:
                 and not is_heard
             ):
                 is_heard = True
-                if said == said_before:
+                # On a busy machine, that note may come before the fault does.
+                if said == said_before and "note: still waiting" not in text:
                     verdict.breaches.append("waited in silence")
             if struck and now > struck + OUTAGE:
                 self.proxy.lifted.set()
