@@ -1,10 +1,8 @@
 import java.io.IOException;
 import java.io.OutputStream;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -16,7 +14,7 @@ final class Site {
 
   private final Path state;
   private final Map<String, String> settings = new TreeMap<>();
-  private final List<ServerSocket> reserved = new ArrayList<>();
+  private final Iterator<String> ports = List.of(System.getProperty("lab.ports").split(" ")).iterator();
 
   private Site(Path state) {
     this.state = state;
@@ -38,17 +36,7 @@ final class Site {
   private void set(String lines) {
     for (String line : lines.split("\n")) {
       String[] pair = line.replace("@STATE@", state.toString()).split("=", 2);
-      settings.put(pair[0], pair[1].equals("@FREE@") ? freeAddress() : pair[1]);
-    }
-  }
-
-  private String freeAddress() {
-    try {
-      ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-      reserved.add(socket);
-      return "localhost:" + socket.getLocalPort();
-    } catch (IOException error) {
-      throw new java.io.UncheckedIOException(error);
+      settings.put(pair[0], pair[1].equals("@FREE@") ? "localhost:" + ports.next() : pair[1]);
     }
   }
 
@@ -176,6 +164,5 @@ final class Site {
         file.getValue().writeXml(out);
       }
     }
-    for (ServerSocket socket : reserved) socket.close();
   }
 }

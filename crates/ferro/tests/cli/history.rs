@@ -1,14 +1,13 @@
 //! `ferro history` on logs that real Spark wrote, beside Spark's own History Server.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::PathBuf;
 
 use fetch::store::{Access, Stores};
 use fetch::{Http, Link};
 use serde_json::Value;
 
-use crate::context::{Context, SPARK_3, run, spark_home};
+use crate::context::{Context, SPARK_3, project, run, spark_home};
 use crate::kubernetes::{Running, eventually};
 use crate::packages::stores::servers::{PASSWORD, Server, USER};
 
@@ -62,7 +61,8 @@ fn real_logs() {
 }
 
 fn the_figures_are_the_history_servers(context: &Context, listed: &[Value]) {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = run(context.command(project("lab/ports")).arg("1")).succeeded().stdout;
+    let port = port.trim();
     let mut serve = context.ferro(&format!("history --serve --port {port}"));
     let mut server = Running::start(serve.env("SPARK_HISTORY_OPTS", "-XX:TieredStopAtLevel=1"));
     server.shows(&format!("at http://127.0.0.1:{port}/")).shows("Bound HistoryServer to 127.0.0.1");
