@@ -1,5 +1,6 @@
 //! Hadoop without a JVM: site files, HDFS, the ResourceManager and aggregated logs.
 
+mod entities;
 mod error;
 mod files;
 mod location;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use crate::{Error, Result};
+use crate::{Error, Result, entities};
 
 const MAX_SUBSTITUTIONS: usize = 20;
 const MAX_FILES: usize = 256;
@@ -213,6 +213,8 @@ impl Site {
     }
 
     fn parse(&mut self, path: &Path, xml: &str, depth: usize) -> Result<()> {
+        entities::check(xml, |uri| read_xml(&beside(path, uri)).ok())
+            .map_err(|cause| invalid(path, cause))?;
         let entities = |_: Option<&str>, uri: &str| {
             let text = read_xml(&beside(path, uri)).map_err(|error| error.to_string())?;
             // The parser wants the text for as long as the document, and a site has few entities.
@@ -445,6 +447,32 @@ pub(crate) mod tests {
             let error = load(&[("core-site.xml", xml.as_bytes())]).err().unwrap().to_string();
             assert!(error.contains("core-site.xml") && error.contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    fn entities_are_bounded_by_what_they_expand_to() {
+        let long = "x".repeat(1 << 20);
+        let read = |declared: &str, uses: usize| {
+            let property =
+                format!("<property name='a'><value>{}</value></property>", "&e;".repeat(uses));
+            let xml = format!("<!DOCTYPE c [{declared}]><c>{property}</c>");
+            load(&[("core-site.xml", xml.as_bytes()), ("long", long.as_bytes())])
+        };
+        let fault = |declared: &str, uses| read(declared, uses).err().unwrap().to_string();
+        for declared in [
+            &format!("<!ENTITY e '{long}'>"),
+            &format!("<!-- <!ENTITY e 'old'> --><!ENTITY\nf\t\"{long}\"><!ENTITY e '&f;'>"),
+            "<!ENTITY e SYSTEM 'long'>",
+            "<!ENTITY e PUBLIC 'id' 'long'>",
+        ] {
+            assert_eq!(read(declared, 2).unwrap().get("a").unwrap().len(), 2 << 20);
+            assert!(
+                fault(declared, 40).ends_with("site.xml: its entities expand to more than 32 MiB")
+            );
+        }
+        assert!(read("<!ENTITY e 'host'>", 10_000).is_ok());
+        assert!(fault(&"<!ENTITY e ''>".repeat(257), 1).contains("more than 256 entities"));
+        assert!(fault("<!ENTITY e '&e;'>", 1).contains("loop"));
     }
 
     #[test]
