@@ -9,7 +9,7 @@ use hadoop::{Location, Site};
 use jvm::class::{Body, Class};
 use jvm::jar::{Jar, MANIFEST};
 use jvm::properties::{self, Property};
-use jvm::serial::{Graph, class_id};
+use jvm::serial::{Graph, Item, class_id};
 use spark::checks::known;
 use spark::standalone::log::Page;
 use spark::standalone::{Request, rpc};
@@ -53,12 +53,12 @@ pub fn jar(input: &[u8]) -> Option<()> {
 }
 
 pub fn serial(input: &[u8]) -> Option<()> {
-    let graph = Graph::read(input).ok()?;
-    let answer = graph.root();
-    let reply = rpc::reply(Request::Status("driver-1"), answer);
-    black_box(reply.map(|reply| (reply.cause(), reply.to_stock_text())));
-    black_box((rpc::failure(answer), rpc::drivers(answer), rpc::ui_port(answer)));
-    Some(())
+    let read = |answer: Item| {
+        let reply = rpc::reply(Request::Status("driver-1"), answer);
+        black_box(reply.map(|reply| (reply.cause(), reply.to_stock_text())));
+        black_box((rpc::failure(answer), rpc::drivers(answer), rpc::ui_port(answer)));
+    };
+    Graph::read(input).ok()?.extract(read).ok()
 }
 
 pub fn site(input: &[u8]) -> Option<()> {

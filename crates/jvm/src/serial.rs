@@ -3,6 +3,7 @@
 mod id;
 mod write;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub use id::class_id;
@@ -12,6 +13,9 @@ const MAGIC: &[u8] = b"\xac\xed\x00\x05";
 const MAX_DEPTH: usize = 100;
 /// A value of one byte takes up to 32 in memory, so the stream's length is too loose a bound.
 const MAX_VALUES: usize = 1 << 23;
+/// What `Graph::extract` may visit, in bytes. An element counts as the least that a copy takes.
+const MAX_EXTRACTED: usize = 256 << 20;
+const ELEMENT_BYTES: usize = 32;
 const FIRST_HANDLE: i64 = 0x7e_0000;
 const HAS_WRITE_METHOD: u8 = 0x01;
 const SERIALIZABLE: u8 = 0x02;
@@ -27,6 +31,8 @@ type Result<T> = std::result::Result<T, Malformed>;
 pub struct Graph {
     nodes: Vec<Node>,
     root: Value,
+    /// How much more may be visited, or `None` once that was passed.
+    allowance: Cell<Option<usize>>,
 }
 
 /// One value of a graph.
@@ -69,11 +75,24 @@ impl Graph {
         let bytes = bytes.strip_prefix(MAGIC).ok_or(Malformed("no magic number"))?;
         let mut reader = Reader { bytes, nodes: Vec::new(), reads: 0 };
         let root = reader.value(0)?;
-        Ok(Self { nodes: reader.nodes, root })
+        Ok(Self { nodes: reader.nodes, root, allowance: Cell::new(Some(usize::MAX)) })
     }
 
     pub fn root(&self) -> Item<'_> {
         Item { graph: self, value: self.root }
+    }
+
+    /// What `read` makes of the root. References let a short stream show one value any number of
+    /// times, so past a limit the graph looks empty to `read`, and its result is dropped.
+    pub fn extract<T>(self, read: impl FnOnce(Item) -> T) -> Result<T> {
+        self.allowance.set(Some(MAX_EXTRACTED));
+        let result = read(self.root());
+        self.spend(0).map(|()| result).ok_or(Malformed("its references expand too far"))
+    }
+
+    fn spend(&self, bytes: usize) -> Option<()> {
+        self.allowance.update(|left| left?.checked_sub(bytes));
+        self.allowance.get().map(drop)
     }
 }
 
@@ -84,7 +103,8 @@ impl<'a> Item<'a> {
 
     /// A string, or the name of an enum constant.
     pub fn text(self) -> Option<&'a str> {
-        if let Node::Text(text) = self.node()? { Some(text) } else { None }
+        let Node::Text(text) = self.node()? else { return None };
+        self.graph.spend(text.len()).map(|()| text.as_str())
     }
 
     pub fn class(self) -> Option<&'a str> {
@@ -93,6 +113,7 @@ impl<'a> Item<'a> {
 
     pub fn field(self, name: &str) -> Option<Self> {
         let Node::Object { fields, .. } = self.node()? else { return None };
+        self.graph.spend(fields.len())?;
         fields.iter().rfind(|(field, _)| **field == *name).map(|&(_, value)| Self { value, ..self })
     }
 
@@ -101,7 +122,8 @@ impl<'a> Item<'a> {
     pub fn items(self) -> impl Iterator<Item = Self> {
         let items =
             if let Some(Node::Object { items, .. }) = self.node() { &items[..] } else { &[] };
-        items.iter().map(move |&value| Self { value, ..self })
+        let visit = move |&value| self.graph.spend(ELEMENT_BYTES).map(|()| Self { value, ..self });
+        items.iter().map_while(visit)
     }
 
     fn node(self) -> Option<&'a Node> {
@@ -299,6 +321,27 @@ mod tests {
                 let _ = Graph::read(&damaged);
             }
         }
+    }
+
+    #[test]
+    fn references_expand_only_so_far() {
+        // An array that holds one text of 64 KiB again and again.
+        let total = |count: u32| {
+            let array = b"\x75\x72\0\x02[L\0\0\0\0\0\0\0\0\x02\0\0\x78\x70";
+            let again = b"\x71\0\x7e\0\x02".repeat(count as usize - 1);
+            let parts: [&[u8]; 6] =
+                [MAGIC, array, &count.to_be_bytes(), b"\x74\xff\xff", &[b'a'; 0xffff], &again];
+            let graph = Graph::read(&parts.concat()).unwrap();
+            graph.extract(|root| root.items().filter_map(Item::text).map(str::len).sum::<usize>())
+        };
+        assert_eq!(total(1000).unwrap(), 1000 * 0xffff);
+        assert_eq!(total(5000).unwrap_err().0, "its references expand too far");
+    }
+
+    #[test]
+    fn a_walk_around_a_cycle_ends() {
+        let walk = |root: Item| std::iter::successors(Some(root), |at| at.items().nth(4)).count();
+        assert!(Graph::read(LIST).unwrap().extract(walk).is_err());
     }
 
     #[test]

@@ -68,11 +68,14 @@ impl Connection {
     fn call<T>(&mut self, message: &Data, read: impl Fn(Item) -> Option<T>) -> Result<T, Fault> {
         let body = serial::write(message, &mut |class| class_id(&self.spark, class))?;
         let answer = self.exchange(&[ENVELOPE, &body].concat())?;
-        let graph = Graph::read(&answer).map_err(|error| Fault::Lost(error.to_string()))?;
-        read(graph.root()).ok_or_else(|| {
-            let kind = graph.root().class().unwrap_or("nothing");
-            Fault::Lost(rpc::failure(graph.root()).unwrap_or(format!("it answered with {kind}")))
-        })
+        let understand = |root: Item| {
+            read(root).ok_or_else(|| {
+                let kind = root.class().unwrap_or("nothing");
+                Fault::Lost(rpc::failure(root).unwrap_or(format!("it answered with {kind}")))
+            })
+        };
+        let outcome = Graph::read(&answer).and_then(|graph| graph.extract(understand));
+        outcome.map_err(|error| Fault::Lost(error.to_string()))?
     }
 
     fn exchange(&mut self, body: &[u8]) -> Result<Vec<u8>, Fault> {
