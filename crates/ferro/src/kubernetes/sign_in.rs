@@ -43,13 +43,21 @@ pub struct Login {
     user_entry: (PathBuf, String),
 }
 
+/// What the kubeconfigs hold.
+enum Found {
+    Login(Box<Login>),
+    /// With the cause, if they name a context that they lack. The submit may need none.
+    Nothing(Option<String>),
+}
+
 impl Login {
     /// Without a master, the server is the kubeconfig's, or the pod's own.
     pub fn load(conf: &Conf, env: &Env) -> Result<Self> {
-        let mut login = match Self::from_kubeconfig(conf, env)? {
-            Some(login) => login,
-            None => Self::in_pod(env)
-                .unwrap_or_else(|| Self { source: "no credentials".into(), ..Self::default() }),
+        let (mut login, gap) = match Self::from_kubeconfig(conf, env)? {
+            Found::Login(login) => (*login, None),
+            Found::Nothing(gap) => {
+                (Self::in_pod(env).unwrap_or_else(|| Self::anonymous(gap.as_deref())), gap)
+            }
         };
         if let Some(master) =
             conf.get("spark.master").and_then(|master| master.strip_prefix("k8s://"))
@@ -58,13 +66,19 @@ impl Login {
         }
         login.server = login.cluster.server.clone().ok_or_else(|| {
             Problem::new("no cluster is named")
+                .all_evidence(gap)
                 .hint("pass --master, or select a context in your kubeconfig")
         })?;
         login.apply(conf)?;
         Ok(login)
     }
 
-    fn from_kubeconfig(conf: &Conf, env: &Env) -> Result<Option<Self>> {
+    fn anonymous(cause: Option<&str>) -> Self {
+        let cause = cause.map(|cause| format!(", since {cause}")).unwrap_or_default();
+        Self { source: format!("no credentials{cause}"), ..Self::default() }
+    }
+
+    fn from_kubeconfig(conf: &Conf, env: &Env) -> Result<Found> {
         let (mut all, mut entries) = (Kubeconfig::default(), Vec::new());
         for path in kubeconfig_paths(env).iter().filter(|path| path.exists()) {
             let file = read_kubeconfig(path)?;
@@ -72,22 +86,24 @@ impl Login {
             all = all.merge(file)?;
         }
         let chosen = conf.get(CONTEXT).filter(|name| !name.is_empty());
-        let Some(name) = chosen.or(all.current_context.as_deref()) else { return Ok(None) };
+        let current = all.current_context.as_deref().filter(|name| !name.is_empty());
+        let Some(name) = chosen.or(current) else { return Ok(Found::Nothing(None)) };
         let Some(context) =
             all.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.as_ref())
         else {
             let names: Vec<_> = all.contexts.iter().map(|context| context.name.as_str()).collect();
-            let why = format!("the kubeconfig has no such context; it has [{}]", names.join(", "));
-            return if chosen.is_some() {
-                Err(conf.invalid(CONTEXT, &why).into())
-            } else {
-                Ok(None)
-            };
+            let others = format!("it has [{}]", names.join(", "));
+            if chosen.is_some() {
+                let why = format!("the kubeconfig has no such context; {others}");
+                return Err(conf.invalid(CONTEXT, &why).into());
+            }
+            let gap = format!("the kubeconfig's current-context `{name}` does not exist; {others}");
+            return Ok(Found::Nothing(Some(gap)));
         };
         let cluster = all.clusters.iter().find(|it| it.name == context.cluster);
         let user = all.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
         let entry = entries.into_iter().find(|(_, name)| Some(name) == context.user.as_ref());
-        Ok(Some(Self {
+        Ok(Found::Login(Box::new(Self {
             user_entry: entry.unwrap_or_default(),
             source: format!(
                 "the user `{}` of the kubeconfig's context `{name}`",
@@ -98,7 +114,7 @@ impl Login {
             cluster: cluster.and_then(|it| it.cluster.clone()).unwrap_or_default(),
             user: user.and_then(|it| it.auth_info.clone()).unwrap_or_default(),
             ..Self::default()
-        }))
+        })))
     }
 
     fn in_pod(env: &Env) -> Option<Self> {

@@ -125,6 +125,18 @@ fn kubeconfigs_merge_and_a_setting_picks_the_context() {
 }
 
 #[test]
+fn a_current_context_that_does_not_exist_is_named() {
+    let (context, open) = (Context::new(), Api::sound());
+    let closed = Api::start(|_, _| Some(Reply::Refuse(401, "Unauthorized", "no")));
+    let text = kubeconfig(&format!("server: '{}'", closed.url), "token: t");
+    context.write("kubeconfig", text.replace("current-context: main", "current-context: gone"));
+    submit(&context, &closed, NO_WAIT)
+        .exited(1)
+        .says("current-context `gone` does not exist; it has [main]");
+    submit(&context, &open, NO_WAIT).succeeded();
+}
+
+#[test]
 fn a_token_goes_to_no_other_plain_server_and_into_no_message() {
     let (context, api) = (Context::new(), Api::sound());
     context.write("kubeconfig", kubeconfig("server: 'https://127.0.0.1:1'", "token: hunter2"));
