@@ -38,12 +38,7 @@ pub fn matches(resource: &Resource) -> Result<Vec<Resource>> {
 }
 
 fn search(pattern: &Path) -> Result<Vec<PathBuf>> {
-    // Commas separate the list's entries, so braces hold one choice. `**` is `*` to Hadoop.
-    let mut text = pattern.to_string_lossy().replace(['{', '}'], "").replace("[^", "[!");
-    while text.contains("**") {
-        text = text.replace("**", "*");
-    }
-    let paths = glob::glob(&text)
+    let paths = glob::glob(&fetch::from_hadoop_glob(&pattern.to_string_lossy()))
         .with_context(|| format!("{} is not a valid pattern", pattern.display()))?;
     Ok(paths.collect::<Result<_, _>>()?)
 }

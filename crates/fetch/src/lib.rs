@@ -3,6 +3,7 @@
 pub mod cache;
 mod error;
 pub mod ftp;
+mod hadoop_glob;
 mod http;
 mod link;
 mod parallel;
@@ -10,6 +11,7 @@ mod progress;
 pub mod store;
 
 pub use error::{Error, Fault};
+pub use hadoop_glob::from_hadoop_glob;
 pub use http::{Http, Proxy, install_crypto};
 pub use link::{Link, Login};
 pub use parallel::in_parallel;

@@ -4,7 +4,7 @@ use glob::Pattern;
 use object_store::ObjectStore;
 use object_store::path::Path as Key;
 
-use crate::Fault;
+use crate::{Fault, from_hadoop_glob};
 
 pub(super) async fn matching(store: &dyn ObjectStore, pattern: &Key) -> Result<Vec<Key>, Fault> {
     let mut levels = pattern.as_ref().split('/').peekable();
@@ -16,7 +16,8 @@ pub(super) async fn matching(store: &dyn ObjectStore, pattern: &Key) -> Result<V
             found = found.iter().flat_map(below).collect();
             continue;
         }
-        let pattern = read(level)?;
+        let pattern = Pattern::new(&from_hadoop_glob(level))
+            .map_err(|cause| Fault::Invalid(cause.to_string()))?;
         for folder in std::mem::take(&mut found) {
             let listing = store.list_with_delimiter(Some(&folder)).await?;
             let files = listing.objects.into_iter().map(|object| object.location);
@@ -29,11 +30,4 @@ pub(super) async fn matching(store: &dyn ObjectStore, pattern: &Key) -> Result<V
     }
     found.sort();
     Ok(found)
-}
-
-/// Commas separate a list's entries, so braces hold one choice. `**` is `*` to Hadoop.
-fn read(level: &str) -> Result<Pattern, Fault> {
-    let mut text: Vec<_> = level.replace(['{', '}'], "").replace("[^", "[!").chars().collect();
-    text.dedup_by(|next, last| (*next, *last) == ('*', '*'));
-    Pattern::new(&String::from_iter(text)).map_err(|cause| Fault::Invalid(cause.to_string()))
 }
