@@ -10,14 +10,21 @@ use crate::Conf;
 pub const REDACTED: &str = "*********(redacted)";
 pub(crate) const PATTERN_KEY: &str = "spark.redaction.regex";
 
-/// Wider than any release's own default for `spark.redaction.regex`.
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)secret|passw(or)?d|passphrase|token|credential|authorization|jaas\.config",
-        r"|(access|account|api|private|encryption|signing)[._-]?key|[._]sas[._]|[._;?&-]pwd\b",
-        r"|[._-]pass(=|$)|jdbc:oracle:\w+:[^@/\s]+/",
-    ))
-});
+/// Each speaks of a secret wherever it stands.
+const SECRET_WORDS: [&str; 8] = [
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "token",
+    "credential",
+    "authorization",
+    "jaas.config",
+];
+/// Each does so before "key".
+const KEY_KINDS: [&str; 6] = ["access", "account", "api", "private", "encryption", "signing"];
+/// The `thin:user/` before the password in Oracle's URLs.
+static ORACLE_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w+:[^@/\s]+/"));
 /// `key=value` in free text.
 static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([\w.-]+)=("[^"]*"|'[^']*'|\{[^}]*\}|[^\s;&]+)"#));
@@ -30,12 +37,28 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
 }
 
-/// True of all that `SECRET` matches. It spares most settings the pattern, which is far slower.
-fn may_be_secret(text: &str) -> bool {
+/// Wider than any release's own default for `spark.redaction.regex`. One pattern could say the
+/// same, but is far slower.
+fn speaks_of_secret(text: &str) -> bool {
+    const JOINTS: [char; 3] = ['.', '_', '-'];
     let lower = text.to_ascii_lowercase();
-    let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-    has(&["secret", "pass", "token", "credential", "authorization", "jaas", "sas", "pwd", "jdbc"])
-        || (has(&["key"]) && has(&["access", "account", "api", "private", "encryption", "signing"]))
+    let has = |word: &str, fits: fn(&str, &str) -> bool| {
+        lower.match_indices(word).any(|(at, _)| fits(&lower[..at], &lower[at + word.len()..]))
+    };
+    SECRET_WORDS.iter().any(|word| lower.contains(word))
+        || has("key", |before, _| {
+            let before = before.strip_suffix(JOINTS).unwrap_or(before);
+            KEY_KINDS.iter().any(|kind| before.ends_with(kind))
+        })
+        || has("sas", |before, after| before.ends_with(['.', '_']) && after.starts_with(['.', '_']))
+        || has("pwd", |before, after| {
+            before.ends_with(['.', '_', '-', ';', '?', '&'])
+                && !after.starts_with(|it: char| it.is_ascii_alphanumeric() || it == '_')
+        })
+        || has("pass", |before, after| {
+            before.ends_with(JOINTS) && (after.is_empty() || after.starts_with('='))
+        })
+        || lower.split("jdbc:oracle:").skip(1).any(|rest| ORACLE_LOGIN.is_match(rest))
 }
 
 /// Whether a user's pattern could take long over so many bytes. The time is at most in proportion
@@ -64,7 +87,7 @@ impl Redactor {
 
     /// Whether a key, a variable's name or a value speaks of a secret.
     pub fn is_secret(&self, text: &str) -> bool {
-        (may_be_secret(text) && SECRET.is_match(text)) || self.is_users_secret(text)
+        speaks_of_secret(text) || self.is_users_secret(text)
     }
 
     pub(crate) fn is_users_secret(&self, text: &str) -> bool {
@@ -167,14 +190,18 @@ mod tests {
     }
 
     #[test]
-    fn the_quick_test_passes_each_kind_of_secret() {
+    fn each_kind_of_secret_is_told_from_its_near_misses() {
         let kinds = "SECRET passwd Password passphrase token credential Authorization jaas.config \
             accessKey account.key API_KEY private-key encryptionKey signing.key a.sas.b a_PWD \
             a.pass jdbc:oracle:thin:me/x";
         for kind in kinds.split(' ') {
             assert!(Redactor::default().is_secret(kind), "{kind}");
         }
-        assert!(!may_be_secret("spark.x.key1"));
+        let misses =
+            "spark.x.key1 api..key a.sasl.b PWD a.pwd_b a.passes bypass jdbc:oracle:thin:@db/x";
+        for miss in misses.split(' ') {
+            assert!(!Redactor::default().is_secret(miss), "{miss}");
+        }
     }
 
     #[test]
