@@ -48,7 +48,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
         Action::Submit | Action::Help => front_end.prepare(&mut site)?,
     }
     let mut submission = Submission::read(site, arguments)?;
-    report(&mut submission)?;
+    standalone::report_or_hold(&mut submission)?;
     match submission.engine()? {
         Engine::Stock(reason) => {
             submission.report_findings()?;
@@ -61,7 +61,7 @@ pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
 fn submit(mut submission: Submission) -> Result<ExitCode> {
     dependencies::prepare(&mut submission, Purpose::Submit).keep();
     crate::checks::shipped(&mut submission);
-    report(&mut submission)?;
+    standalone::report_or_hold(&mut submission)?;
     if submission.job.deploy_mode == DeployMode::Client {
         yarn::share_with_client(&mut submission)?;
         return local::run(submission);
@@ -81,16 +81,6 @@ fn submit(mut submission: Submission) -> Result<ExitCode> {
         Master::Local | Master::Connect => unreachable!("a job has these in client mode only"),
     });
     outcome.map_err(|error| why::explain_failure(error, || Ok(context), Some(&conf)))
-}
-
-/// Airflow takes the first "driver-1" for a standalone driver's id, and a warning may quote such a
-/// path. So there the warnings wait for the id.
-fn report(submission: &mut Submission) -> Result<(), Problem> {
-    let Submission { job, findings, .. } = &*submission;
-    let waits = job.deploy_mode == DeployMode::Cluster
-        && matches!(job.master, Master::Standalone(_) | Master::Mesos(_))
-        && !findings.iter().any(|finding| finding.stops);
-    if waits { Ok(()) } else { submission.report_findings() }
 }
 
 fn help(front_end: FrontEnd, arguments: &Arguments) -> Result<ExitCode> {

@@ -16,7 +16,7 @@ mod web;
 
 pub use explain::explain;
 pub use manage::Standalone;
-pub use submit::{needs_stock, run};
+pub use submit::{needs_stock, report_or_hold, run};
 
 use std::io::{self, Read};
 use std::time::{Duration, Instant};

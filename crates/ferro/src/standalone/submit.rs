@@ -9,7 +9,7 @@ use spark::args::Flag;
 use spark::checks::Finding;
 use spark::kubernetes::uploads::Upload;
 use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, UI_PORT_KEY};
-use spark::{Job, Problem, Resource};
+use spark::{DeployMode, Job, Master, Problem, Resource};
 
 use super::{Standalone, driver, local_paths, upload};
 use crate::signals::Lookout;
@@ -47,6 +47,16 @@ pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone, Vec<Upl
         complete_for_rpc(&mut plan, submission)?;
     }
     Ok((plan, cluster, uploads))
+}
+
+/// Reports the findings so far, unless they are warnings that `run` will print after the driver's
+/// id. Airflow takes the first "driver-1" for that id, and a warning may quote such a path.
+pub fn report_or_hold(submission: &mut Submission) -> Result<(), Problem> {
+    let Submission { job, findings, .. } = &*submission;
+    let waits = job.deploy_mode == DeployMode::Cluster
+        && matches!(job.master, Master::Standalone(_) | Master::Mesos(_))
+        && !findings.iter().any(|finding| finding.stops);
+    if waits { Ok(()) } else { submission.report_findings() }
 }
 
 fn complete_for_rpc(plan: &mut Plan, Submission { site, .. }: &Submission) -> Result<()> {
