@@ -34,6 +34,13 @@ fn a_refusal_at_any_step_leaves_nothing() {
 }
 
 #[test]
+fn a_heap_in_the_java_options_is_refused_before_anything_is_created() {
+    let api = Api::sound();
+    submit(&api, &format!("{NO_WAIT} --driver-java-options -Xmx2g")).exited(1).says("Xmx");
+    assert!(api.objects().is_empty());
+}
+
+#[test]
 fn what_cannot_be_removed_is_named() {
     let api = Api::start(|_, request| {
         let refused = ["POST pods", "DELETE configmaps"].contains(&&*request.action());
