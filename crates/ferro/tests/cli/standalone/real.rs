@@ -176,13 +176,14 @@ fn a_long_log_arrives_whole(lab: &Lab) {
 fn a_client_mode_application_can_be_killed(lab: &Lab) {
     let job =
         lab.start("stuck", lab.ferro("submit --master @RPC --executor-memory 9g job.jar sum"));
-    let id = eventually("the application", || {
-        let newest = &lab.run("list --json --master @RPC").succeeded().json()[0];
-        (newest["state"] == "pending").then(|| newest["id"].as_str().unwrap().to_owned())
-    });
+    // A driver that is killed sooner may hand its job to a stopped scheduler, and never end.
+    job.until("Adding task set 0.0");
+    let newest = &lab.run("list --json --master @RPC").succeeded().json()[0];
+    assert_eq!(newest["state"], "pending");
+    let id = newest["id"].as_str().unwrap();
     lab.run(&format!("kill --master @RPC {id}")).succeeded();
     lab.run(&format!("wait --master @RPC {id}")).exited(1).says("was killed");
-    assert_ne!(job.finish().code, Some(0));
+    assert_ne!(job.finish().says(id).code, Some(0));
 }
 
 fn a_driver_is_followed_to_a_new_worker(lab: &Lab) {
