@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 
 use fetch::{Http, Link, Login, Proxy};
-use spark::{DeployMode, Job, Origin, Problem, Result, Setting, launch, option_string};
+use spark::{DeployMode, Job, Origin, Problem, Result, Setting, option_string};
 
 use crate::local;
 use crate::site::Site;
@@ -24,7 +24,7 @@ pub fn system_properties(site: &Site, job: &Job) -> Result<Vec<Setting>> {
         options.push((option_string::split(&setting)?, setting.origin));
     }
     if job.deploy_mode == DeployMode::Client {
-        options.push((launch::driver_options(job)?, Origin::Derived("the driver's options")));
+        options.push((job.driver_java_options()?, Origin::Derived("the driver's options")));
     }
     if let Some(last) = variable("_JAVA_OPTIONS") {
         options.push((option_string::split(&last)?, last.origin));

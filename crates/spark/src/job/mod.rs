@@ -12,7 +12,9 @@ pub(crate) mod tests;
 pub use application::{Application, Language, Primary};
 
 use crate::args::{Arguments, Flag};
-use crate::{Conf, Disk, Env, Master, Origin, Release, Resource, Result, Setting};
+use crate::{
+    Conf, Disk, Env, Master, Origin, Problem, Release, Resource, Result, Setting, option_string,
+};
 use options::Given;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +82,7 @@ impl Job {
                 .map(|text| Resource::resolve(text, disk))
                 .collect()
         };
-        Ok(Self {
+        let job = Self {
             release,
             master,
             deploy_mode,
@@ -97,7 +99,10 @@ impl Job {
             proxy_user: arguments.get(Flag::ProxyUser).map(String::from),
             conf,
             ignored,
-        })
+        };
+        // Stock's launcher refuses a heap among them, whatever the master and the deploy mode.
+        job.driver_java_options()?;
+        Ok(job)
     }
 
     /// Adds the `spark.*` system properties of the JVM that stock would submit from. `SparkConf`
@@ -138,6 +143,23 @@ impl Job {
 
     pub fn name(&self) -> &str {
         self.conf.get(Flag::Name.key()).unwrap_or_default()
+    }
+
+    /// The user's JVM options for the driver: the site's defaults, then the job's own.
+    pub fn driver_java_options(&self) -> Result<Vec<String>> {
+        let mut options = Vec::new();
+        let keys = ["spark.driver.defaultJavaOptions", Flag::DriverJavaOptions.key()];
+        for setting in keys.into_iter().flat_map(|key| self.conf.setting(key)) {
+            let words = option_string::split(setting)?;
+            let anywhere = self.release.refuses_xmx_anywhere && setting.value.contains("Xmx");
+            if anywhere || words.iter().any(|word| word.starts_with("-Xmx")) {
+                return Err(Problem::new("Spark does not allow Xmx in the driver's Java options")
+                    .evidence(setting)
+                    .hint("set the heap with --driver-memory or spark.driver.memory"));
+            }
+            options.extend(words);
+        }
+        Ok(options)
     }
 
     /// Each list of files, with the flag that names it.

@@ -77,6 +77,11 @@ fn refusals_name_the_origin() {
         ("--remote sc://a a.py", "spark.master local", "defaults.conf:1"),
         ("--master spark://a:1 --deploy-mode cluster a.py", "", "--deploy-mode"),
         ("--master yarn a.jar", "", "--master"),
+        (
+            "--master k8s://a --deploy-mode cluster a.py",
+            "spark.driver.extraJavaOptions -Xmx2g",
+            "defaults.conf:1",
+        ),
     ] {
         let problem = job(line, defaults, &[]).unwrap_err();
         assert!(problem.to_string().contains(&format!("(from {origin})")), "{problem}");

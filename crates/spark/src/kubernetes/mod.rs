@@ -81,8 +81,6 @@ const STEPS: [(&str, Step); 12] = [
 ];
 
 pub fn plan(job: &Job, inputs: &Inputs) -> Result<Plan> {
-    // The pod's own launcher would refuse the same.
-    crate::launch::driver_options(job)?;
     let mut driver = Driver::new(job, inputs)?;
     let excluded: Vec<_> = job.conf.list(EXCLUDED_STEPS).collect();
     for (name, step) in STEPS {

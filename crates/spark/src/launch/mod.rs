@@ -8,7 +8,7 @@ use crate::args::{
     Arguments, CONNECT_SERVER_CLASS, CONNECT_SHELL_CLASS, Flag, THRIFT_SERVER_CLASS,
 };
 use crate::units::{self, Unit};
-use crate::{Env, Installation, Job, Master, Problem, Resource, Result, Setting, option_string};
+use crate::{Env, Installation, Job, Master, Resource, Result, Setting, option_string};
 
 pub const MAIN_CLASS: &str = "org.apache.spark.deploy.SparkSubmit";
 const LIBRARY_PATH: &str =
@@ -55,7 +55,7 @@ impl Launcher<'_> {
             jvm_options.extend(option_string::split(&setting)?);
         }
         jvm_options.push(format!("-Xmx{}", units::spell(heap_bytes)));
-        jvm_options.extend(driver_options(job)?);
+        jvm_options.extend(job.driver_java_options()?);
         jvm_options.extend(self.module_options.iter().cloned());
         jvm_options.extend(job.release.last_jvm_options.iter().map(|option| option.to_string()));
 
@@ -73,23 +73,6 @@ impl Launcher<'_> {
 /// The folder of `spark-defaults.conf`.
 pub fn conf_dir(spark: &Installation, env: &Env) -> String {
     env.get("SPARK_CONF_DIR").map_or_else(|| format!("{}/conf", spark.home), String::from)
-}
-
-/// The user's JVM options for the driver: the site's defaults, then the job's own.
-pub fn driver_options(job: &Job) -> Result<Vec<String>> {
-    let mut options = Vec::new();
-    let keys = ["spark.driver.defaultJavaOptions", Flag::DriverJavaOptions.key()];
-    for setting in keys.into_iter().flat_map(|key| job.conf.setting(key)) {
-        let words = option_string::split(setting)?;
-        let anywhere = job.release.refuses_xmx_anywhere && setting.value.contains("Xmx");
-        if anywhere || words.iter().any(|word| word.starts_with("-Xmx")) {
-            return Err(Problem::new("Spark does not allow Xmx in the driver's Java options")
-                .evidence(setting)
-                .hint("set the heap with --driver-memory or spark.driver.memory"));
-        }
-        options.extend(words);
-    }
-    Ok(options)
 }
 
 /// The arguments, with the flags that ferro reads more kindly than stock in their clean form.

@@ -59,7 +59,6 @@ impl Plan {
             }
             _ => String::new(),
         };
-        launch::driver_options(job)?;
         let heap = launch::heap_bytes(job, &Env::default())?;
         let mut conf = job.driver_conf(disk);
         conf.set_if_missing(SUBMIT_TIME_KEY, now.to_string(), Origin::Default);

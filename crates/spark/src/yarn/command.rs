@@ -7,7 +7,7 @@ use regex_lite::{Captures, Regex};
 
 use super::shipments::link_name;
 use super::{CACHE_FILE, CONF_LINK, Container, Facts, PROPERTIES_FILE, on_cluster, prefers_ipv6};
-use crate::{Conf, Job, Language, Problem, Redactor, Result, launch};
+use crate::{Conf, Job, Language, Problem, Redactor, Result};
 
 #[derive(Clone)]
 pub(super) struct Command {
@@ -49,7 +49,7 @@ impl Command {
         master.extend(application(job)?);
         let script = job.application.file().filter(|_| job.application.language == Language::R);
         let arguments = script.map(link_name).into_iter().chain(job.application.arguments.clone());
-        let java_options = launch::driver_options(&Job { conf: conf.clone(), ..job.clone() })?;
+        let java_options = Job { conf: conf.clone(), ..job.clone() }.driver_java_options()?;
         Ok(Self { before, java_options, master, arguments: arguments.collect() })
     }
 
