@@ -17,6 +17,7 @@ mod local;
 mod output;
 mod process;
 mod project;
+mod runtime;
 mod serve;
 mod shim;
 mod signals;

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::way_back;
-use crate::output;
+use crate::{output, runtime};
 
 /// How long requests under way may take after a signal. One that is cut off may still be carried out.
 pub const GRACE: Duration = Duration::from_secs(3);
@@ -113,7 +113,7 @@ struct Orders {
 impl Lookout {
     /// After a signal the work gets `patience` to undo itself, or until a second signal.
     pub fn holding(last_words: Problem, patience: Duration) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = runtime::new()?;
         let mut signals = runtime.block_on(async { Signals::catch() })?;
         let orders = Orders { last_words: Some(last_words), patience, heard: None };
         let orders = Arc::new(Mutex::new(orders));

@@ -8,7 +8,6 @@ use serde_json::json;
 use spark::app::{AppStatus, State};
 use spark::kubernetes::{Kind, Pod};
 use spark::{Conf, Problem};
-use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Fault, backoff};
@@ -18,16 +17,12 @@ use super::submit::Submit;
 use super::wait::{self, Seen};
 use super::{Cancel, Event, leftovers, prepare};
 use crate::cluster::{self, way_back};
-use crate::output;
 use crate::signals::Signals;
 use crate::submission::Submission;
+use crate::{output, runtime};
 
 pub const WAITS: &str = "spark.kubernetes.submission.waitAppCompletion";
 const START_TIMEOUT: &str = "spark.ferro.startTimeout";
-
-pub fn runtime() -> std::io::Result<Runtime> {
-    Builder::new_current_thread().enable_all().build()
-}
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
     let plan = prepare(&mut submission)?;
@@ -36,8 +31,7 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     let waits = job.conf.boolean(WAITS, true)?;
     let limit =
         job.conf.duration(START_TIMEOUT, Duration::from_secs(1))?.filter(|limit| !limit.is_zero());
-    let runtime = runtime()?;
-    let result = runtime.block_on(async {
+    runtime::run(async {
         let client = Client::connect(Login::load(&job.conf, env)?);
         let client = output::when_slow("the kubeconfig's credentials", client).await?;
         let (watcher, mut signals) = (Watcher::new(&client, &job.conf)?, Signals::catch()?);
@@ -72,10 +66,7 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
             }
         }
         Ok(ExitCode::SUCCESS)
-    });
-    // A plugin or a copy that a signal overtook may still be running.
-    runtime.shutdown_background();
-    result
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -9,9 +9,10 @@ use spark::{Problem, Redactor};
 
 use super::checks::Checks;
 use super::client::Client;
-use super::command::{WAITS, runtime};
+use super::command::WAITS;
 use super::sign_in::Login;
 use crate::commands::explain::Section;
+use crate::runtime;
 use crate::submission::Submission;
 
 /// The check that stands for all questions to the cluster.
@@ -20,7 +21,7 @@ const CLUSTER: &str = "cluster";
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
     let plan = super::prepare(submission)?;
     if !submission.job.conf.list(SKIP_KEY).any(|name| name.eq_ignore_ascii_case(CLUSTER)) {
-        let findings = runtime()?.block_on(ask(submission, &plan))?;
+        let findings = runtime::run(ask(submission, &plan))?;
         submission.add_findings(findings);
     }
     let redactor = Redactor::new(&submission.job.conf);

@@ -22,12 +22,11 @@ use spark::kubernetes::{Kind, NAMESPACE, Pod};
 use spark::{Env, Job, Origin, Redactor, Resource};
 
 use super::client::{Client, Fault};
-use super::command::runtime;
 use super::create::{MARK, adoption, owners};
 use super::sign_in::Login;
 use super::upload::{self, own_targets};
 use crate::cluster::Context;
-use crate::{cache, output};
+use crate::{cache, output, runtime};
 
 /// Words in the `spark.hadoop.` keys that say where a file system is.
 const LEADING: [&str; 4] = ["endpoint", "path.style", "fs.default", "dfs."];
@@ -154,12 +153,7 @@ pub fn prune(context: impl FnOnce() -> Result<Context>, age: Duration) {
         let namespace = spark::kubernetes::namespace(&context.conf)?.unwrap_or("default");
         Sweep { client, context: &context, namespace, age }.run().await
     };
-    let pruned = runtime().map_err(Into::into).and_then(|runtime| {
-        let pruned = runtime.block_on(output::when_slow("the API server", pruning));
-        runtime.shutdown_background();
-        pruned
-    });
-    if let Err(error) = pruned {
+    if let Err(error) = runtime::run(output::when_slow("the API server", pruning)) {
         output::warning(format_args!("left out Kubernetes: {error:#}"));
     }
 }

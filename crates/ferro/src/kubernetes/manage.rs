@@ -14,13 +14,13 @@ use spark::{Conf, Problem, Redactor};
 use tokio::runtime::Runtime;
 
 use super::client::Client;
-use super::command::{Goal, Watcher, runtime};
+use super::command::{Goal, Watcher};
 use super::logs::Logs;
 use super::sign_in::Login;
 use super::wait::{self, Seen};
 use crate::cluster::{Cluster, Context, LogOptions, MEANT_APP};
-use crate::output;
 use crate::signals::Signals;
+use crate::{output, runtime};
 
 pub struct Kubernetes {
     client: Client,
@@ -30,7 +30,7 @@ pub struct Kubernetes {
 
 impl Kubernetes {
     pub fn connect(Context { conf, env, .. }: &Context) -> Result<Self> {
-        let runtime = runtime()?;
+        let runtime = runtime::new()?;
         let client = runtime.block_on(Client::connect(Login::load(conf, env)?))?;
         Ok(Self { client, conf: conf.clone(), runtime })
     }

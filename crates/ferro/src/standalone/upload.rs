@@ -6,9 +6,9 @@ use spark::kubernetes::uploads::Upload;
 use spark::{Job, Primary, Problem, Resource};
 
 use crate::kubernetes::{leftovers, upload};
-use crate::output;
 use crate::signals::Signals;
 use crate::submission::Submission;
+use crate::{output, runtime};
 
 pub const PATH_KEY: &str = "spark.ferro.standalone.uploadPath";
 
@@ -68,12 +68,5 @@ pub fn discard(uploads: &[Upload], Submission { job, site, .. }: &Submission) {
 }
 
 fn with_any(uploads: &[Upload], work: impl Future<Output = Result<()>>) -> Result<()> {
-    if uploads.is_empty() {
-        return Ok(());
-    }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    // A copy that a signal overtook may still be running.
-    runtime.shutdown_background();
-    outcome
+    if uploads.is_empty() { Ok(()) } else { runtime::run(work) }
 }

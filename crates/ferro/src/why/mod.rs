@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use self::inquiry::Inquiry;
 use crate::cluster::{Cluster, Context, Failure};
+use crate::runtime;
 use crate::signals::Signals;
 
 const TIMEOUT_KEY: &str = "spark.ferro.why.timeout";
@@ -80,7 +81,7 @@ fn within_time(
     if limit.is_zero() {
         return Ok(None);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime::new()?;
     let mut signals = runtime.block_on(async { Signals::catch() })?;
     let (inquiry, spark) = (Arc::new(Inquiry::default()), context.spark.clone());
     let (shared, subject, (sender, done)) = (inquiry.clone(), status.clone(), oneshot::channel());

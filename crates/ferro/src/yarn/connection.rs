@@ -11,8 +11,8 @@ use spark::{Conf, Env, Problem, Resource};
 use tokio::runtime::Runtime;
 
 use super::configuration::{self, system_user};
-use crate::output;
 use crate::site::LocalDisk;
+use crate::{output, runtime};
 
 const ACCESS_KEY: &str = "spark.kerberos.access.hadoopFileSystems";
 pub const STAGING_KEY: &str = "spark.yarn.stagingDir";
@@ -53,7 +53,7 @@ impl Storage {
                     _ => "run kinit, or give --principal and --keytab",
                 })
         })?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = runtime::new()?;
         Ok(Self {
             root: Location::default_file_system(&site)?,
             files: Files::new(site, login),
