@@ -182,6 +182,22 @@ impl Standalone {
         Ok(reply)
     }
 
+    /// A master accepts a kill before the worker hears of it, and the driver may end first.
+    pub(super) fn await_kill(&self, id: &str) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let reply = self.masters.borrow_mut().status(id)?;
+            if reply.state() == State::Killed {
+                return Ok(());
+            }
+            if reply.state().is_final() || began.elapsed() >= self.patience.for_reply {
+                let state = reply.state_name().unwrap_or("unknown");
+                return Err(Problem::new(format!("after the kill, {id} is {state}")));
+            }
+            pause(began);
+        }
+    }
+
     fn watch(&self, reply: &Reply) -> Result<Watch> {
         let file = self.driver_log(reply, "stderr")?;
         let start = file.size(&self.dialer.http)?.saturating_sub(HISTORY);

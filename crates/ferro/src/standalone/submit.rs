@@ -159,7 +159,7 @@ fn withdraw(
     uploads: &[Upload],
     submission: &Submission,
 ) -> Problem {
-    match cluster.stop(id) {
+    match cluster.stop(id).and_then(|()| cluster.await_kill(id)) {
         Ok(()) => {
             upload::discard(uploads, submission);
             Problem::new("the submit was interrupted and withdrawn")

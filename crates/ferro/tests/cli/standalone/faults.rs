@@ -3,12 +3,15 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::context::{Context, SPARK_3, run};
+use crate::kubernetes::Running;
 
 const SUBMIT: &str = "submit --deploy-mode cluster -c spark.master.rest.enabled=true --class A";
 
@@ -72,6 +75,27 @@ fn a_submit_whose_answer_is_lost_is_not_sent_again() {
         Context::new().run(&line).exited(1).says("not known whether the job was submitted");
         assert_eq!(a.submits().len() + b.submits().len(), 1);
     }
+}
+
+#[test]
+fn a_driver_that_outruns_its_kill_is_not_called_withdrawn() {
+    static HELD: Barrier = Barrier::new(2);
+    let server = Server::new(|path| {
+        if path == "create" {
+            HELD.wait();
+            HELD.wait();
+        }
+        status("FINISHED", "")
+    });
+    let context = Context::new();
+    let line = format!("{SUBMIT} --master spark://{} /a.jar", server.address);
+    let mut ferro = Running::start(&mut context.ferro(&line));
+    HELD.wait();
+    ferro.signal(Signal::TERM);
+    // Nothing shows that the signal was heard. If the answer is first, there is no kill.
+    thread::sleep(Duration::from_millis(300));
+    HELD.wait();
+    ferro.finish().says("submitted as driver-1-0").lacks("withdrawn");
 }
 
 #[test]
