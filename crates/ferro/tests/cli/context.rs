@@ -63,9 +63,12 @@ impl Context {
         path
     }
 
+    /// Another process makes the file. One that is open here stays open in whatever another test
+    /// forks at that moment, and cannot be run meanwhile.
     pub fn write_script(&self, name: &str, text: &str) -> PathBuf {
-        let path = self.write(name, text);
-        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let (draft, path) = (self.write(&format!("{name}.draft"), text), self.path(name));
+        run(Command::new("install").args([&draft, &path])).succeeded();
+        fs::remove_file(draft).unwrap();
         path
     }
 

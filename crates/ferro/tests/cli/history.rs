@@ -49,9 +49,13 @@ fn real_logs() {
     the_report_tells_what_went_wrong(&context);
     for name in ["plain-troubled", "lz4", "lzf", "snappy", "zstd-troubled"] {
         let bytes = fs::read(log(name)).unwrap();
-        // Tasks of the failed job may end after the application does.
         let lost = if name.ends_with("troubled") { bytes.len() / 10 } else { 30 };
-        a_cut_off_log_gives_what_is_there(&context, &bytes[..bytes.len() - lost]);
+        // A log that stops between two lines, or two frames of zstd, is whole as far as it goes.
+        let is_between = |at: &usize| {
+            bytes[at - 1..=*at].contains(&b'\n') || bytes[*at..].starts_with(b"\x28\xb5\x2f\xfd")
+        };
+        let end = (1..=bytes.len() - lost).rfind(|at| !is_between(at)).unwrap();
+        a_cut_off_log_gives_what_is_there(&context, &bytes[..end]);
     }
     let mut damaged = fs::read(log("lz4")).unwrap();
     damaged[1000] ^= 1;

@@ -9,6 +9,8 @@ struct Terminal(Context);
 impl Terminal {
     fn open(context: Context, line: &str) -> Self {
         let terminal = Self(context);
+        // The progress bar may draw over a prompt.
+        let line = format!("{line} -c spark.ui.showConsoleProgress=false");
         let script = format!(
             "trap : INT; \"$0\" {line}; echo \"exit=$? $(stty -a | grep -o ' echo ')\"; read _"
         );
@@ -32,10 +34,16 @@ impl Terminal {
 
     #[track_caller]
     fn shows(&self, text: &str) -> &Self {
+        self.answers(text, "")
+    }
+
+    /// Until the prompt is back, the terminal itself takes the keys, and Ctrl-D would be lost.
+    #[track_caller]
+    fn answers(&self, text: &str, prompt: &str) -> &Self {
         let start = Instant::now();
         loop {
             let screen = self.tmux(&["capture-pane", "-p"]).succeeded().stdout;
-            if screen.contains(text) {
+            if screen.split_once(text).is_some_and(|(_, rest)| rest.contains(prompt)) {
                 return self;
             }
             let is_over = screen.contains("exit=") || start.elapsed() > Duration::from_mins(5);
@@ -64,15 +72,18 @@ fn the_python_shell_starts_its_jvm_through_ferro() {
     let terminal = Terminal::open(context, "pyspark --master 'local[1]' -c 'spark.x.b=two words'");
     terminal.shows(">>>").enter("sc.range(10).sum() * 101, sc.master").shows("(4545, 'local[1]')");
     terminal.enter("[sc.getConf().get('spark.x.' + k) for k in 'ab']");
-    terminal.shows("['from-file', 'two words']");
-    terminal.press(&["C-c"]).shows("KeyboardInterrupt");
-    terminal.enter("sc.range(4).count() * 1111").shows("4444").press(&["C-d"]).ends();
+    terminal.answers("['from-file', 'two words']", ">>>");
+    terminal.press(&["C-c"]).answers("KeyboardInterrupt", ">>>");
+    terminal.enter("sc.range(4).count() * 1111").answers("4444", ">>>").press(&["C-d"]).ends();
 }
 
 #[test]
 fn the_scala_shell_edits_lines_and_runs_jobs() {
     let terminal = Terminal::open(Context::on(SPARK_3), "shell");
-    terminal.shows("scala>").enter("sc.range(0, 10).sum * 101").shows("res0: Double = 4545.0");
+    terminal
+        .shows("scala>")
+        .enter("sc.range(0, 10).sum * 101")
+        .answers("res0: Double = 4545.0", "scala>");
     terminal.press(&["Up", "Enter"]).shows("res1: Double = 4545.0").enter(":quit").ends();
 }
 

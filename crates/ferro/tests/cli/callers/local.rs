@@ -77,6 +77,8 @@ fn a_daemon_starts_shows_and_stops() {
         let mut daemon = caller(&context, &format!("shim/sbin/spark-daemon.sh {words}"));
         run(daemon.env("SPARK_PID_DIR", context.path("pids")).env("SPARK_IDENT_STRING", "a"))
     };
+    // The script gives Java five seconds to appear, so the tables of the checks are made first.
+    context.run("explain --class demo.Job job.jar").succeeded();
     daemon("submit demo.Job 1 job.jar hold never").succeeded().lacks("failed to launch");
     let written = || fs::read_to_string(context.path("never.pids")).ok();
     let pid = eventually("the daemon", || written().filter(|pid| pid.ends_with('\n')));

@@ -2,6 +2,7 @@ package demo;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.SparkException;
@@ -9,6 +10,9 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.shuffle.FetchFailedException;
 import scala.Tuple2;
 
@@ -29,6 +33,7 @@ public class Logs {
         conf.set("spark.shuffle.spill.numElementsForceSpillThreshold", "500");
       }
       JavaSparkContext spark = new JavaSparkContext(conf);
+      Tasks tasks = new Tasks(spark);
       JavaRDD<Integer> parts = spark.parallelize(List.of(0, 1, 2, 3, 4, 5, 6, 7), 8);
       JavaPairRDD<Integer, Integer> sums = pairs(parts).reduceByKey(Integer::sum, 3);
       sums.count();
@@ -43,16 +48,50 @@ public class Logs {
         spark.setLocalProperty("padding", "x".repeat(1 << 17));
         spark.parallelize(List.of(1), 1).count();
       }
-      if (name.contains("troubled")) trouble(spark, parts);
+      if (name.contains("troubled")) {
+        trouble(spark, parts);
+        // The History Server counts a failed job's late tasks only if the last of them is logged.
+        tasks.await(() -> tasks.ended == tasks.started);
+      }
       if (name.contains("unfinished")) {
-        parts.foreachAsync(part -> Thread.sleep(part < 6 ? 0 : 60_000));
-        Thread.sleep(300);
+        tasks.await(() -> tasks.ended == tasks.started);
+        int before = tasks.ended;
+        parts.foreachAsync(part -> Thread.sleep(part < 6 ? 0 : Long.MAX_VALUE));
+        tasks.await(() -> tasks.started == before + 8 && tasks.ended == before + 6);
         // The end of a job flushes the log.
         spark.parallelize(List.of(1), 1).count();
-        spark.sc().listenerBus().waitUntilEmpty();
+        spark.sc().listenerBus().waitUntilEmpty(300_000);
         Runtime.getRuntime().halt(0);
       }
       spark.stop();
+    }
+  }
+
+  static class Tasks extends SparkListener {
+    final JavaSparkContext spark;
+    volatile int started, ended;
+
+    Tasks(JavaSparkContext spark) {
+      this.spark = spark;
+      spark.sc().addSparkListener(this);
+    }
+
+    @Override
+    public void onTaskStart(SparkListenerTaskStart event) {
+      started++;
+    }
+
+    @Override
+    public void onTaskEnd(SparkListenerTaskEnd event) {
+      ended++;
+    }
+
+    void await(BooleanSupplier condition) throws Exception {
+      spark.sc().listenerBus().waitUntilEmpty(300_000);
+      for (int round = 0; !condition.getAsBoolean(); round++) {
+        if (round > 30_000) throw new IllegalStateException(ended + " of " + started + " tasks ended");
+        Thread.sleep(10);
+      }
     }
   }
 

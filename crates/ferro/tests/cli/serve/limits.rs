@@ -134,6 +134,6 @@ fn slow_clients_are_let_go() {
     let slow = server.open(&format!("{HEAD}Content-Length: 100\r\n\r\n{{"));
     Answer::read(slow).refuses(408, "BAD_REQUEST", "too slowly");
     for mut stream in silent {
-        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+        assert_eq!(stream.read_to_end(&mut Vec::new()).unwrap(), 0);
     }
 }
