@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use jvm::jar::Jar;
 use spark::args::Flag;
-use spark::launch::Driver;
+use spark::launch::Jvm;
 use spark::{Job, Master, Resource};
 
 use super::{installed, survey};
@@ -30,7 +30,7 @@ pub struct ClassPath<'a> {
 }
 
 impl<'a> ClassPath<'a> {
-    pub fn here(Submission { site, job, .. }: &'a Submission, driver: &Driver) -> Self {
+    pub fn here(Submission { site, job, .. }: &'a Submission, driver: &Jvm) -> Self {
         let mut class_path = Self::of_jars(site, job);
         let others = driver.class_path.iter().filter(|entry| **entry != site.spark.in_jars("*"));
         class_path.added.extend(others.flat_map(|entry| expand(entry)));

@@ -10,7 +10,7 @@ mod survey;
 
 use spark::args::Arguments;
 use spark::checks::{self, Finding, Subject};
-use spark::launch::Driver;
+use spark::launch::Jvm;
 use spark::sources::Sources;
 use spark::{Conf, DeployMode, Job};
 
@@ -56,6 +56,6 @@ pub fn shipped(submission: &mut Submission) {
 }
 
 /// Checks the jars of a driver that is about to start on this machine.
-pub fn driver(submission: &Submission, driver: &Driver, java: &Java) -> Vec<Finding> {
+pub fn driver(submission: &Submission, driver: &Jvm, java: &Java) -> Vec<Finding> {
     jars::check(submission, &ClassPath::here(submission, driver), Some(java))
 }

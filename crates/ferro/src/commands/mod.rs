@@ -61,13 +61,15 @@ enum Command {
     /// Fill, list and prune ferro's cache
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Stand in for java in a Spark image's entrypoint, so that executors start faster
+    Java(StockWords),
     /// Write a Spark home whose spark-submit runs ferro, for Airflow, PySpark and other callers
     Shim(shim::Command),
     #[command(flatten)]
     Manual(manual::Command),
 }
 
-/// Arguments in stock's grammar, which `spark::args` parses.
+/// Arguments in stock's or Java's grammar, which clap is to pass on as they are.
 #[derive(Args)]
 #[command(disable_help_flag = true)]
 pub struct StockWords {
@@ -97,6 +99,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Serve(options) => serve::run(options),
         Command::Spark(command) => spark::run(command),
         Command::Cache(command) => cache::run(command),
+        Command::Java(java) => crate::local::executor::run(&java.words),
         Command::Shim(command) => shim::run(command),
         Command::Manual(command) => manual::run(command),
     }

@@ -1,5 +1,6 @@
 //! Local and client mode: ferro becomes the driver.
 
+pub mod executor;
 pub mod locale;
 
 use std::path::Path;
@@ -8,9 +9,9 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use jvm::jar::Jar;
 use spark::args::{Arguments, Flag, Lead};
-use spark::launch::{Driver, Launcher, shell};
+use spark::launch::{Launcher, shell};
 use spark::sources::Sources;
-use spark::{Env, Installation, Origin, Redactor, Setting};
+use spark::{Env, Installation, Language, Master, Origin, Redactor, Setting};
 
 use crate::history::submit::Submit;
 use crate::site::{Site, files};
@@ -51,7 +52,10 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
     let java = java::select(site, &job.conf, &mut env)?;
     let arguments = with_clean_files(&submission.arguments, sources)?;
     locale::carry_utf8(job, &mut env);
-    tuning::python::apply(job, &site.cache, &mut env)?;
+    // YARN would pass the hook's path on to executors, on machines that lack it.
+    if job.application.language == Language::Python && job.master != Master::Yarn {
+        tuning::python::apply(&job.conf, &site.cache, &mut env)?;
+    }
     let interpreter = match arguments.lead {
         Some(Lead::PythonShell) => Some(shell::python(job, &arguments, &env)?),
         Some(Lead::RShell) => Some(shell::r(job, &arguments, &env, &site.spark)?),
@@ -65,7 +69,7 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
         let archive = Archive::Unusable("the shell starts its JVM later, through ferro".into());
         return Ok(Launch { program, words, env, java, archive });
     }
-    let mut driver: Driver = launcher(site)?.driver(job, &arguments, &env)?;
+    let mut driver = launcher(site)?.driver(job, &arguments, &env)?;
     let findings = checks::driver(submission, &driver, &java);
     let archive = tuning::apply(&mut driver, site, &java, &job.conf)?;
     submission.add_findings(findings);

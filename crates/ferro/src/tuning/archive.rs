@@ -95,8 +95,8 @@ impl Recipe {
     }
 
     fn name(&self) -> String {
-        let mut own: Vec<_> = self.jars.own.iter().map(stamp).collect();
-        own.sort();
+        // A driver's class path names one jar twice, and an executor's does not.
+        let own: BTreeSet<_> = self.jars.own.iter().map(stamp).collect();
         let place = [self.cache.to_string_lossy().into_owned(), self.java_stamp()];
         let before = self.jars.before.iter().map(stamp);
         Cache::name(place.into_iter().chain(self.layout.clone()).chain(before).chain(own))

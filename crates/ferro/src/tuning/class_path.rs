@@ -66,7 +66,10 @@ impl ClassPath {
 
     /// The entries to start a JVM with, or why no order would do.
     pub fn arrange(&self, contents: &Contents) -> Result<Vec<String>, String> {
-        let inside = |folder: &String| Path::new(folder).read_dir().into_iter().flatten().flatten();
+        // An empty entry is the working folder.
+        let inside = |folder: &String| {
+            Path::new(".").join(folder).read_dir().into_iter().flatten().flatten()
+        };
         let mut files = self.folders.iter().flat_map(inside);
         if let Some(file) =
             files.find(|at| contents.top_names.contains(&*at.file_name().to_string_lossy()))

@@ -8,7 +8,7 @@ mod class_path;
 pub mod python;
 mod training;
 
-use spark::launch::Driver;
+use spark::launch::Jvm;
 use spark::launch::tuning::{self, Mode, Tuning};
 use spark::{Conf, Result};
 
@@ -47,21 +47,21 @@ impl std::fmt::Display for Archive {
     }
 }
 
-pub fn apply(driver: &mut Driver, site: &Site, java: &Java, conf: &Conf) -> Result<Archive> {
-    let (mode, limit) = (Mode::of(conf, &driver.env)?, cache::limit(conf)?);
+pub fn apply(jvm: &mut Jvm, site: &Site, java: &Java, conf: &Conf) -> Result<Archive> {
+    let (mode, limit) = (Mode::of(conf, &jvm.env)?, cache::limit(conf)?);
     if mode == Mode::Off {
         return Ok(Archive::Unusable("tuning is off".to_owned()));
     }
-    let Tuning { options, layout } = Tuning::new(driver, java.major);
-    driver.jvm_options.splice(..0, options);
+    let Tuning { options, layout } = Tuning::new(jvm, java.major);
+    jvm.options.splice(..0, options);
     let layout = match layout {
         Ok(layout) => layout,
         Err(reason) => return Ok(Archive::Unusable(reason)),
     };
-    let class_path = ClassPath::split(&driver.class_path, &site.spark);
+    let class_path = ClassPath::split(&jvm.class_path, &site.spark);
     let recipe = Recipe::new(site, java, &class_path, layout, limit);
     let held_back = match recipe.look_up() {
-        Lookup::Ready(ready) => return Ok(use_archive(driver, &class_path, ready, java)),
+        Lookup::Ready(ready) => return Ok(use_archive(jvm, &class_path, ready, java)),
         Lookup::Failed(reason) => Some(format!("the last build failed: {reason}")),
         Lookup::Missing if mode == Mode::NoBuild => Some("tuning is no-build".to_owned()),
         Lookup::Missing if limit < SMALLEST_CACHE => Some(format!("{} is small", cache::LIMIT_KEY)),
@@ -70,11 +70,11 @@ pub fn apply(driver: &mut Driver, site: &Site, java: &Java, conf: &Conf) -> Resu
     Ok(Archive::Missing { recipe: recipe.into(), held_back })
 }
 
-fn use_archive(driver: &mut Driver, class_path: &ClassPath, ready: Ready, java: &Java) -> Archive {
+fn use_archive(jvm: &mut Jvm, class_path: &ClassPath, ready: Ready, java: &Java) -> Archive {
     match class_path.arrange(&ready.contents) {
-        Ok(arranged) => driver.class_path = arranged,
+        Ok(arranged) => jvm.class_path = arranged,
         Err(reason) => return Archive::Unusable(reason),
     }
-    driver.jvm_options.splice(..0, tuning::archive_options(&ready.keep(), java.major));
+    jvm.options.splice(..0, tuning::archive_options(&ready.keep(), java.major));
     Archive::Used
 }

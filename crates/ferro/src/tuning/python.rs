@@ -5,16 +5,14 @@ use std::path::Path;
 
 use fetch::cache::Cache;
 use spark::launch::tuning::Mode;
-use spark::{Env, Job, Language, Master, Result};
+use spark::{Conf, Env, Result};
 
 const KIND: &str = "python-v1";
 const FILE: &str = "sitecustomize.py";
 const HOOK: &str = include_str!("sitecustomize.py");
 
-pub fn apply(job: &Job, cache: &Cache, env: &mut Env) -> Result<()> {
-    // YARN would pass the path on to executors, on machines that lack it.
-    let is_wanted = job.application.language == Language::Python && job.master != Master::Yarn;
-    if !is_wanted || Mode::of(&job.conf, env)? == Mode::Off {
+pub fn apply(conf: &Conf, cache: &Cache, env: &mut Env) -> Result<()> {
+    if Mode::of(conf, env)? == Mode::Off {
         return Ok(());
     }
     if let Some(folder) = hook_folder(cache) {

@@ -4,6 +4,7 @@ Python imports this file by its name. It then takes itself off the path and runs
 `sitecustomize`, so that the job sees what it sees under stock.
 """
 
+import builtins
 import marshal
 import os
 import sys
@@ -14,6 +15,7 @@ from types import CodeType, ModuleType
 TYPE_CHECKING = False  # Importing `typing` would cost each Python several milliseconds.
 if TYPE_CHECKING:
     from socketserver import BaseServer
+    from typing import Any
 
 HERE = os.path.dirname(__file__)
 SPARKS_OWN = ("/python/lib/pyspark.zip", "/python/lib/py4j-", "/jars/spark-core_")
@@ -49,6 +51,8 @@ class Importer(zipimport.zipimporter):
         """Before Python 3.10, neither this method nor the next is inherited."""
 
     def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ == "pyspark.errors.utils":
+            vars(module)["__builtins__"] = dict(vars(builtins), __import__=import_but_ipython)
         exec(self.get_code(module.__name__), vars(module))  # noqa: S102
         if module.__name__ == "pyspark.accumulators":
             for name in {"AccumulatorServer", "AccumulatorTCPServer"} & vars(module).keys():
@@ -56,6 +60,13 @@ class Importer(zipimport.zipimporter):
 
     def invalidate_caches(self) -> None:
         """Workers call this for each task. It would reread the zip once for each package in it."""
+
+
+def import_but_ipython(name: str, *rest: "Any") -> ModuleType:
+    """PySpark imports IPython, in a third of a second, only to ask whether it runs the job."""
+    if name == "IPython" and name not in sys.modules:
+        raise ImportError(name)
+    return __import__(name, *rest)
 
 
 def stop_in_background(server: "type[BaseServer]") -> None:

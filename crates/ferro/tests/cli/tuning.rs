@@ -19,6 +19,15 @@ fn files_in_entry(context: &Context, kind: &str) -> Vec<PathBuf> {
     children(context.path("cache").join(kind)).flat_map(children).collect()
 }
 
+/// Starts a class of Spark's as an image's entrypoint starts an executor.
+fn executor_runs_from_archive(context: &Context) -> bool {
+    let class_path = format!("conf::{}/jars/*:", context.spark_home.display());
+    let mut java = context.ferro("java -Xlog:class+load -Xmx512m -cp");
+    java.args([&class_path, "org.apache.spark.deploy.SparkSubmit", "--version"]);
+    let loads = run(&mut java).succeeded().says("version 4.2.1").stdout;
+    loads.contains("org.apache.spark.deploy.SparkSubmit source: shared objects file")
+}
+
 /// Runs the probe, and tells whether Spark's classes came from an archive.
 fn runs_from_archive(context: &Context) -> bool {
     let outcome = context.run(&format!("submit {LOG_LOADS} app.jar")).succeeded();
@@ -49,6 +58,8 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
         std::thread::sleep(Duration::from_secs(2));
     }
     assert!(runs_from_archive(&context));
+    assert!(executor_runs_from_archive(&context));
+    context.run("java -version").succeeded().says("Runtime Environment");
     context.run("cache warm").succeeded().lacks("building");
     context.run("cache list").succeeded().prints("archives-v1").prints("Spark 4.2.1 on Java");
 
@@ -60,7 +71,10 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
     // A file in the conf folder wins over its namesake in Hadoop's jar.
     let namesake = context.write("conf/core-default.xml", "<configuration/>");
     assert!(archive_state(&context, "").contains("conf/core-default.xml must come before"));
-    fs::remove_file(namesake).unwrap();
+    // So does one in the working folder, which an empty entry of the class path names.
+    fs::rename(namesake, context.path("core-default.xml")).unwrap();
+    assert!(!executor_runs_from_archive(&context));
+    fs::remove_file(context.path("core-default.xml")).unwrap();
 
     // A JVM that rejects the archive must keep that off stdout.
     let mut rejecting = context.ferro("submit app.jar");
@@ -121,6 +135,20 @@ fn python_sees_what_it_sees_under_stock_with_whole_or_damaged_bytecode() {
         fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
     }
     assert_eq!(print("native"), stock);
+}
+
+#[test]
+fn a_call_site_names_a_cell_only_under_ipython_which_is_not_imported_for_it() {
+    let context = Context::new();
+    context.write("IPython/__init__.py", "class get_ipython: execution_count = 7");
+    context.write("ipykernel/__init__.py", "");
+    let job = "import sys
+from pyspark.errors.utils import _capture_call_site
+print(_capture_call_site(1).endswith('job.py:3'), 'IPython' in sys.modules)
+import IPython
+print(_capture_call_site(1))";
+    context.write("job.py", job);
+    assert_eq!(context.run("submit job.py").succeeded().stdout, "True False\nline 5 in cell [7]\n");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The command that starts a driver on this machine (`SparkSubmitCommandBuilder`).
 
 mod class_path;
+mod command;
 pub mod shell;
 pub mod tuning;
 
@@ -9,6 +10,8 @@ use crate::args::{
 };
 use crate::units::{self, Unit};
 use crate::{Env, Installation, Job, Master, Resource, Result, Setting, option_string};
+
+pub use command::Jvm;
 
 pub const MAIN_CLASS: &str = "org.apache.spark.deploy.SparkSubmit";
 const LIBRARY_PATH: &str =
@@ -23,41 +26,20 @@ pub struct Launcher<'a> {
     pub java_opts: Vec<Setting>,
 }
 
-/// A JVM to start.
-#[derive(Clone, Debug)]
-pub struct Driver {
-    pub class_path: Vec<String>,
-    pub jvm_options: Vec<String>,
-    pub heap_bytes: u64,
-    pub arguments: Arguments,
-    pub env: Env,
-}
-
-impl Driver {
-    /// The words after `java`.
-    pub fn to_words(&self) -> Vec<String> {
-        let mut words = vec!["-cp".to_owned(), self.class_path.join(":")];
-        words.extend(self.jvm_options.iter().cloned());
-        words.push(MAIN_CLASS.to_owned());
-        words.extend(self.arguments.to_words());
-        words
-    }
-}
-
 impl Launcher<'_> {
-    pub fn driver(&self, job: &Job, arguments: &Arguments, env: &Env) -> Result<Driver> {
+    pub fn driver(&self, job: &Job, arguments: &Arguments, env: &Env) -> Result<Jvm> {
         let heap_bytes = heap_bytes(job, env)?;
         let from_variable = |name| env.setting(name, name);
         let daemon_options = from_variable("SPARK_DAEMON_JAVA_OPTS").filter(|_| is_daemon(job));
         let variables = daemon_options.into_iter().chain(from_variable("SPARK_SUBMIT_OPTS"));
-        let mut jvm_options = Vec::new();
+        let mut options = Vec::new();
         for setting in self.java_opts.iter().cloned().chain(variables) {
-            jvm_options.extend(option_string::split(&setting)?);
+            options.extend(option_string::split(&setting)?);
         }
-        jvm_options.push(format!("-Xmx{}", units::spell(heap_bytes)));
-        jvm_options.extend(job.driver_java_options()?);
-        jvm_options.extend(self.module_options.iter().cloned());
-        jvm_options.extend(job.release.last_jvm_options.iter().map(|option| option.to_string()));
+        options.push(format!("-Xmx{}", units::spell(heap_bytes)));
+        options.extend(job.driver_java_options()?);
+        options.extend(self.module_options.iter().cloned());
+        options.extend(job.release.last_jvm_options.iter().map(|option| option.to_string()));
 
         let connect = uses_connect(job, env);
         let mut arguments = forwarded(job, arguments);
@@ -66,7 +48,8 @@ impl Launcher<'_> {
             arguments.resource = Some("connect-shell".to_owned());
         }
         let class_path = class_path::build(job, self.spark, env, connect);
-        Ok(Driver { class_path, jvm_options, heap_bytes, arguments, env: with_libraries(job, env) })
+        let main = [MAIN_CLASS.to_owned()].into_iter().chain(arguments.to_words()).collect();
+        Ok(Jvm { class_path, options, heap_bytes, main, env: with_libraries(job, env) })
     }
 }
 

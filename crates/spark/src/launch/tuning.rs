@@ -1,6 +1,6 @@
-//! Which start-up options a driver gets. Each one gives way to anything that the user says about it.
+//! Which start-up options a JVM gets. Each one gives way to anything that the user says about it.
 
-use super::Driver;
+use super::Jvm;
 use crate::{Conf, Env, Result};
 
 const MODE_KEY: &str = "spark.ferro.tuning";
@@ -10,16 +10,26 @@ const FIRST_JAVA: u32 = 17;
 const WIDE_HEAP: u64 = 32 << 30;
 const WIDE_POINTERS: &str = "-XX:-UseCompressedOops";
 
-/// Twenty times the defaults. While Spark starts, the optimising compiler would otherwise take a
-/// core for code that soon goes cold. Hot loops still reach it within moments.
-const LATER_C2: [&str; 4] = [
+/// While Spark starts, the compilers would spend a core on code that soon goes cold. Hot loops
+/// still reach the optimising one, C2, within moments.
+const LESS_COMPILING: [&str; 9] = [
+    // Twenty times the defaults.
     "-XX:Tier4InvocationThreshold=100000",
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=800000",
+    // Code that profiles itself for C2 is slow, so it is made only when C2 has no queue.
+    "-XX:Tier3DelayOn=0",
+    "-XX:Tier3DelayOff=0",
+    "-XX:Tier2InvokeNotifyFreqLog=16",
+    "-XX:Tier2BackedgeNotifyFreqLog=18",
+    // A third of the default. C2 inlines by its own limits.
+    "-XX:C1MaxInlineSize=12",
 ];
-const ABOUT_COMPILERS: [&str; 6] =
-    ["Tier", "CompileThreshold", "CompilationMode", "JVMCI", "-Xint", "-Xcomp"];
+const ABOUT_COMPILERS: [&str; 7] =
+    ["Tier", "CompileThreshold", "CompilationMode", "JVMCI", "-XX:C1", "-Xint", "-Xcomp"];
+/// Loading Spark's classes would otherwise set off several collections. It is no limit.
+const ROOM_FOR_CLASSES: [&str; 1] = ["-XX:MetaspaceSize=128m"];
 /// Options that choose an archive, or with which the JVM would use none at all.
 const ABOUT_ARCHIVES: [&str; 10] = [
     "-Xshare",
@@ -67,14 +77,14 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub fn new(driver: &Driver, java: u32) -> Self {
+    pub fn new(jvm: &Jvm, java: u32) -> Self {
         let none = |reason| Self { options: Vec::new(), layout: Err(reason) };
         if java < FIRST_JAVA {
             return none(format!("it needs Java {FIRST_JAVA} or later"));
         }
         let variables = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
-        let inherited = variables.iter().flat_map(|name| driver.env.get(name));
-        let given = driver.jvm_options.iter().map(String::as_str);
+        let inherited = variables.iter().flat_map(|name| jvm.env.get(name));
+        let given = jvm.options.iter().map(String::as_str);
         let words: Vec<_> = inherited.flat_map(str::split_whitespace).chain(given).collect();
         let is_file = |word: &&str| {
             ["@", "-XX:Flags=", "-XX:VMOptionsFile="].iter().any(|start| word.starts_with(start))
@@ -85,11 +95,11 @@ impl Tuning {
         let mentioned = |names: &[&'static str]| {
             names.iter().copied().find(|name| words.iter().any(|word| word.contains(name)))
         };
-        let options = match mentioned(&ABOUT_COMPILERS) {
-            Some(_) => Vec::new(),
-            None => LATER_C2.map(String::from).into(),
-        };
-        let is_wide = driver.heap_bytes >= WIDE_HEAP || words.contains(&"-XX:+UseZGC");
+        let groups =
+            [(&LESS_COMPILING[..], &ABOUT_COMPILERS[..]), (&ROOM_FOR_CLASSES, &["Metaspace"])];
+        let free = groups.into_iter().filter(|(_, about)| mentioned(about).is_none());
+        let options = free.flat_map(|(options, _)| options).map(|at| at.to_string()).collect();
+        let is_wide = jvm.heap_bytes >= WIDE_HEAP || words.contains(&"-XX:+UseZGC");
         let about_layout = words.iter().copied().filter(|word| {
             word.starts_with("-XX:") && ABOUT_LAYOUT.iter().any(|name| word.contains(name))
         });
@@ -114,22 +124,26 @@ mod tests {
     use super::*;
 
     fn tuning(heap_gib: u64, option: &str, tool_options: &str) -> Tuning {
-        let driver = Driver {
+        let jvm = Jvm {
             class_path: Vec::new(),
-            jvm_options: vec![option.to_owned()],
+            options: vec![option.to_owned()],
             heap_bytes: heap_gib << 30,
-            arguments: Default::default(),
+            main: Vec::new(),
             env: Env::new([("JAVA_TOOL_OPTIONS".to_owned(), tool_options.to_owned())]),
         };
-        Tuning::new(&driver, 17)
+        Tuning::new(&jvm, 17)
     }
 
     #[test]
     fn the_users_options_win_wherever_they_are_given() {
         let plain = tuning(1, "-Da=b", "");
-        assert_eq!((plain.options.len(), plain.layout), (4, Ok(Vec::new())));
-        assert!(tuning(1, "-Da=b", "-Dc=d -XX:Tier4CompileThreshold=1").options.is_empty());
-        assert!(tuning(1, "-XX:-TieredCompilation", "").options.is_empty());
+        assert_eq!((plain.options.len(), plain.layout), (10, Ok(Vec::new())));
+        assert_eq!(
+            tuning(1, "-Da=b", "-Dc=d -XX:Tier4CompileThreshold=1").options,
+            ROOM_FOR_CLASSES
+        );
+        assert_eq!(tuning(1, "-Da=b", "-XX:MaxMetaspaceSize=100m").options, LESS_COMPILING);
+        assert!(tuning(1, "-XX:-TieredCompilation", "-XX:MetaspaceSize=1g").options.is_empty());
         assert!(tuning(1, "-Xshare:off", "").layout.is_err());
         assert!(tuning(1, "-Da=b", "-XX:SharedArchiveFile=mine.jsa").layout.is_err());
         let unseen = tuning(1, "@options", "");
