@@ -1,7 +1,6 @@
 //! The indexed format (`LogAggregationIndexedFileController`): each log compressed by itself, then
 //! a Java object that says where they are.
 
-use std::cell::Cell;
 use std::io::Read;
 
 use jvm::serial::{Graph, Item};
@@ -17,45 +16,43 @@ pub(super) fn read(source: &Source, siblings: &[Status], sink: &mut dyn LogSink)
     let Some(end) = complete_length(source, siblings)?.checked_sub(TAIL) else { return Ok(()) };
     let length = u32::from_be_bytes(read_array(&mut &source.bytes(end, 4)?[..])?).into();
     let index = source.bytes(end.checked_sub(length).ok_or_else(|| source.damaged())?, length)?;
-    let graph = Graph::read(&index).map_err(|_| source.damaged())?;
-    let compression = graph.root().field("compressName").and_then(Item::text).unwrap_or("none");
-    // A damaged index may refer to one list over and over. A sound one spends bytes on each entry.
-    let left = Cell::new(index.len());
-    let counted = |item| {
-        let spend = |_: &Item| left.replace(left.get().saturating_sub(1)) > 0;
-        Item::items(item).take_while(spend)
-    };
-    for upload in graph.root().field("logMetas").into_iter().flat_map(counted) {
-        let by_container = upload.field("logMetas").into_iter().flat_map(counted);
-        let logs: Option<Vec<_>> = by_container.flat_map(counted).map(Entry::read).collect();
-        let mut logs = logs.filter(|_| left.get() > 0).ok_or_else(|| source.damaged())?;
-        logs.retain(|log| sink.wants(log.container));
-        logs.sort_by_key(|log| (log.container, log.name));
-        for Entry { container, name, length, offset, stored } in logs {
-            let file = LogFile { container: container.into(), name: name.into(), length };
-            sink.take(&file, &mut source.block(offset, stored, compression)?.take(length))?;
-        }
+    let wanted = Graph::read(&index).and_then(|graph| graph.extract(|root| wanted(root, sink)));
+    let (compression, logs) = wanted.ok().flatten().ok_or_else(|| source.damaged())?;
+    for Entry { file, offset, stored } in logs {
+        sink.take(&file, &mut source.block(offset, stored, &compression)?.take(file.length))?;
     }
     Ok(())
 }
 
+/// The compression, and the logs that `sink` wants, upload by upload.
+fn wanted(index: Item, sink: &mut dyn LogSink) -> Option<(String, Vec<Entry>)> {
+    let compression = index.field("compressName").and_then(Item::text).unwrap_or("none");
+    let mut logs = Vec::new();
+    for upload in index.field("logMetas").into_iter().flat_map(Item::items) {
+        let first = logs.len();
+        for log in upload.field("logMetas").into_iter().flat_map(Item::items).flat_map(Item::items)
+        {
+            logs.extend(Some(Entry::read(log)?).filter(|log| sink.wants(&log.file.container)));
+        }
+        logs[first..].sort_by_cached_key(|log| (log.file.container.clone(), log.file.name.clone()));
+    }
+    Some((compression.to_owned(), logs))
+}
+
 /// One log in the index.
-struct Entry<'a> {
-    container: &'a str,
-    name: &'a str,
-    length: u64,
+struct Entry {
+    file: LogFile,
     offset: u64,
     stored: u64,
 }
 
-impl<'a> Entry<'a> {
-    fn read(item: Item<'a>) -> Option<Self> {
-        let text = |name| item.field(name)?.text();
+impl Entry {
+    fn read(item: Item) -> Option<Self> {
+        let text = |name| item.field(name)?.text().map(String::from);
         let number = |name| u64::try_from(item.field(name)?.number()?).ok();
+        let (container, name) = (text("containerId")?, text("fileName")?);
         Some(Self {
-            container: text("containerId")?,
-            name: text("fileName")?,
-            length: number("fileSize")?,
+            file: LogFile { container, name, length: number("fileSize")? },
             offset: number("startIndex")?,
             stored: number("fileCompressedSize")?,
         })
