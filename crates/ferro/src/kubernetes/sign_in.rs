@@ -44,21 +44,19 @@ pub struct Login {
 }
 
 /// What the kubeconfigs hold.
-enum Found {
-    Login(Box<Login>),
-    /// With the cause, if they name a context that they lack. The submit may need none.
-    Nothing(Option<String>),
+#[derive(Default)]
+struct Found {
+    login: Option<Login>,
+    /// A context or a cluster that they name and lack. The submit may need neither.
+    gap: Option<String>,
 }
 
 impl Login {
     /// Without a master, the server is the kubeconfig's, or the pod's own.
     pub fn load(conf: &Conf, env: &Env) -> Result<Self> {
-        let (mut login, gap) = match Self::from_kubeconfig(conf, env)? {
-            Found::Login(login) => (*login, None),
-            Found::Nothing(gap) => {
-                (Self::in_pod(env).unwrap_or_else(|| Self::anonymous(gap.as_deref())), gap)
-            }
-        };
+        let Found { login, gap } = Self::from_kubeconfig(conf, env)?;
+        let login = login.or_else(|| Self::in_pod(env));
+        let mut login = login.unwrap_or_else(|| Self::anonymous(gap.as_deref()));
         if let Some(master) =
             conf.get("spark.master").and_then(|master| master.strip_prefix("k8s://"))
         {
@@ -87,7 +85,7 @@ impl Login {
         }
         let chosen = conf.get(CONTEXT).filter(|name| !name.is_empty());
         let current = all.current_context.as_deref().filter(|name| !name.is_empty());
-        let Some(name) = chosen.or(current) else { return Ok(Found::Nothing(None)) };
+        let Some(name) = chosen.or(current) else { return Ok(Found::default()) };
         let Some(context) =
             all.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.as_ref())
         else {
@@ -98,23 +96,41 @@ impl Login {
                 return Err(conf.invalid(CONTEXT, &why).into());
             }
             let gap = format!("the kubeconfig's current-context `{name}` does not exist; {others}");
-            return Ok(Found::Nothing(Some(gap)));
+            return Ok(Found { login: None, gap: Some(gap) });
         };
         let cluster = all.clusters.iter().find(|it| it.name == context.cluster);
         let user = all.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
         let entry = entries.into_iter().find(|(_, name)| Some(name) == context.user.as_ref());
-        Ok(Found::Login(Box::new(Self {
+        let lacks = |kind: &str, wanted: &str, names: Vec<&str>| {
+            let others = names.join(", ");
+            format!(
+                "the kubeconfig lacks the {kind} `{wanted}` of its context `{name}`; it has [{others}]"
+            )
+        };
+        let mut source = match context.user.as_deref().filter(|it| !it.is_empty()) {
+            None => {
+                format!("no credentials, since the kubeconfig's context `{name}` names no user")
+            }
+            Some(wanted) if user.is_none() => {
+                let users = all.auth_infos.iter().map(|it| &*it.name).collect();
+                format!("no credentials, since {}", lacks("user", wanted, users))
+            }
+            Some(wanted) => format!("the user `{wanted}` of the kubeconfig's context `{name}`"),
+        };
+        let clusters = || all.clusters.iter().map(|it| &*it.name).collect();
+        let gap = cluster.is_none().then(|| lacks("cluster", &context.cluster, clusters()));
+        // With a master, what is missed is the cluster's certificate authority.
+        source.extend(gap.iter().map(|gap| format!(", and {gap}")));
+        let login = Self {
             user_entry: entry.unwrap_or_default(),
-            source: format!(
-                "the user `{}` of the kubeconfig's context `{name}`",
-                context.user.as_deref().unwrap_or_default()
-            ),
+            source,
             context: Some(name.to_owned()),
             namespace: context.namespace.clone(),
             cluster: cluster.and_then(|it| it.cluster.clone()).unwrap_or_default(),
             user: user.and_then(|it| it.auth_info.clone()).unwrap_or_default(),
             ..Self::default()
-        })))
+        };
+        Ok(Found { login: Some(login), gap })
     }
 
     fn in_pod(env: &Env) -> Option<Self> {

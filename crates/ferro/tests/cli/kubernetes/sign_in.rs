@@ -137,6 +137,26 @@ fn a_current_context_that_does_not_exist_is_named() {
 }
 
 #[test]
+fn a_user_or_a_cluster_that_a_context_names_in_vain_is_named() {
+    let closed = Api::start(|_, _| Some(Reply::Refuse(401, "Unauthorized", "no")));
+    let (context, text) =
+        (Context::new(), kubeconfig(&format!("server: '{}'", closed.url), "token: t"));
+    for (old, new, cause) in [
+        ("user: u", "user: gone", "lacks the user `gone` of its context `main`; it has [u]"),
+        (", user: u", "", "context `main` names no user"),
+        (
+            "cluster: c",
+            "cluster: gone",
+            "lacks the cluster `gone` of its context `main`; it has [c]",
+        ),
+    ] {
+        context.write("kubeconfig", text.replace(old, new));
+        submit(&context, &closed, NO_WAIT).exited(1).says(cause);
+        context.run("status default:a").exited(1).says(cause);
+    }
+}
+
+#[test]
 fn a_token_goes_to_no_other_plain_server_and_into_no_message() {
     let (context, api) = (Context::new(), Api::sound());
     context.write("kubeconfig", kubeconfig("server: 'https://127.0.0.1:1'", "token: hunter2"));
