@@ -156,6 +156,7 @@ records! {
     }
     SystemProperties {
         working_folder: Text = "user.dir",
+        submit_tag: Text = "ferro.submit",
     }
     JobStart {
         id: u32 = "Job ID",

@@ -26,6 +26,9 @@ pub struct Outline {
     /// The driver's, which ties the log to a submit. Only `of_start` reads it.
     #[serde(skip)]
     pub working_folder: String,
+    /// What ferro gave a driver that it started itself.
+    #[serde(skip)]
+    pub submit_tag: String,
     #[serde(skip)]
     pub(crate) has_started: bool,
     #[serde(skip)]
@@ -73,8 +76,10 @@ impl Outline {
         match event {
             Event::LogStart(log) => self.app_spark_version = log.version.0,
             Event::EnvironmentUpdate(update) => {
-                self.working_folder =
-                    update.system.map(|it| it.working_folder.0).unwrap_or_default();
+                (self.working_folder, self.submit_tag) = update
+                    .system
+                    .map(|it| (it.working_folder.0, it.submit_tag.0))
+                    .unwrap_or_default();
             }
             Event::ApplicationStart(start) => {
                 (self.id, self.name, self.spark_user) = (start.id.0, start.name.0, start.user.0);

@@ -186,8 +186,8 @@ impl<'w> Wanted<'w> {
             logs.iter().find(|log| log.start().is_some_and(fits)).copied()
         };
         match &self.submit {
-            Some(submit) if word == "last" => submit.find(logs),
-            Some(submit) => submit.find(logs).or_else(|| newest(&|it| it.name == word)),
+            // Another log of its name would be an earlier run's, or another user's.
+            Some(submit) => submit.find(logs),
             None if word == "last" => newest(&|_| true),
             None if word.starts_with("driver-") && Manager::of_id(word).is_some() => {
                 submit::by_driver(logs, word)

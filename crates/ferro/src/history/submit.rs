@@ -18,6 +18,8 @@ const LEADING: [&str; 5] =
     [".endpoint", ".endpoint.region", ".path.style.access", ".ssl.enabled", "defaultFS"];
 /// File systems round the time of a change down, and may go by another clock.
 const SLACK_MS: i64 = 600_000;
+/// Spark copies the driver's system properties into its log.
+const TAG_OPTION: &str = "-Dferro.submit=";
 
 #[derive(Serialize, Deserialize)]
 pub struct Submit {
@@ -32,14 +34,11 @@ pub struct Submit {
 #[serde(untagged)]
 enum Driver {
     OnCluster(AppRef),
-    /// It gets its id after ferro has become it.
+    /// It gets its id after ferro has become it, so it is known by a tag.
     Here {
         name: String,
-        working_folder: String,
+        tag: String,
         since_ms: i64,
-        /// When the next submit from that folder came.
-        #[serde(skip)]
-        until_ms: Option<i64>,
     },
 }
 
@@ -48,19 +47,17 @@ impl Submit {
         Self { driver: Driver::OnCluster(app), event_log: leads(conf).unwrap_or_default() }
     }
 
-    /// A job in local or client mode, if it writes a log.
-    pub fn here(job: &Job) -> Option<Self> {
+    /// A job in local or client mode, if it writes a log, and the option that its JVM must get.
+    pub fn here(job: &Job) -> Option<(Self, String)> {
         let mut event_log = leads(&job.conf)?;
         if let Some(folder) = event_log.get_mut(WRITER_KEY).filter(|it| !it.contains(':')) {
             *folder = path::absolute(&folder).ok()?.to_str()?.to_owned();
         }
-        let driver = Driver::Here {
-            name: job.name().to_owned(),
-            working_folder: std::env::current_dir().ok()?.to_str()?.to_owned(),
-            since_ms: jiff::Timestamp::now().as_millisecond(),
-            until_ms: None,
-        };
-        Some(Self { driver, event_log })
+        let tag = format!("{:016x}", fastrand::u64(..));
+        let (option, since_ms) =
+            (format!("{TAG_OPTION}{tag}"), jiff::Timestamp::now().as_millisecond());
+        let driver = Driver::Here { name: job.name().to_owned(), tag, since_ms };
+        Some((Self { driver, event_log }, option))
     }
 
     /// The job runs either way, so a failure is not reported.
@@ -69,20 +66,11 @@ impl Submit {
     }
 
     pub fn recall(word: &str, env: &Env) -> Option<Self> {
-        let mut later = BTreeMap::new();
         let fits = |submit: &Self| match &submit.driver {
             Driver::OnCluster(app) => app.answers_to(word),
-            Driver::Here { name, .. } if word == "last" || word == name => true,
-            Driver::Here { working_folder, since_ms, .. } => {
-                later.insert(working_folder.clone(), *since_ms);
-                false
-            }
+            Driver::Here { name, .. } => word == "last" || word == name,
         };
-        let mut submit = Submits::for_history(cache::open(env).root()).latest(fits)?;
-        if let Driver::Here { working_folder, until_ms, .. } = &mut submit.driver {
-            *until_ms = later.remove(working_folder);
-        }
-        Some(submit)
+        Submits::for_history(cache::open(env).root()).latest(fits)
     }
 
     pub fn app(&self) -> Option<&AppRef> {
@@ -118,14 +106,9 @@ impl Submit {
                 by_driver(logs, &app.id)
             }
             Driver::OnCluster(app) => by_id(logs, app.spark_id.as_ref().unwrap_or(&app.id)),
-            Driver::Here { name, working_folder, since_ms, until_ms } => {
+            Driver::Here { name, tag, since_ms } => {
                 let is_old = |log: &&Log| (1..since_ms - SLACK_MS).contains(&log.entry.modified_ms);
-                let fits = |(_, it): &(Log, Outline)| {
-                    let is_in_turn = until_ms.is_none_or(|until| it.start_time_epoch < until);
-                    it.start_time_epoch >= *since_ms
-                        && it.working_folder == *working_folder
-                        && (is_in_turn || it.name == *name)
-                };
+                let fits = |(_, it): &(Log, Outline)| it.submit_tag == *tag;
                 let own = logs.iter().filter(|log| !is_old(log)).filter_map(started).filter(fits);
                 // The job's code may give it another name, or start several applications.
                 own.max_by_key(|(_, it)| (it.name == *name, it.start_time_epoch)).map(|it| it.0)

@@ -30,8 +30,14 @@ pub struct Launch {
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
-    let launch = plan(&mut submission)?;
+    let mut launch = plan(&mut submission)?;
     submission.report_findings()?;
+    // A shell's JVM starts later, through another ferro.
+    let is_jvm = launch.program == launch.java.program();
+    if let Some((submit, option)) = Submit::here(&submission.job).filter(|_| is_jvm) {
+        submit.record(&submission.site.env);
+        launch.words.insert(0, option);
+    }
     if launch.env.get("SPARK_PRINT_LAUNCH_COMMAND").is_some() {
         let words = Redactor::new(&submission.job.conf).words(&launch.words).join(" ");
         output::line(format_args!("Spark Command: {} {words}\n{}", launch.program, "=".repeat(40)));
@@ -39,9 +45,6 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     if let Archive::Missing { recipe, held_back: None } = &launch.archive {
         // Without a builder the next job is only as slow as this one.
         let _ = tuning::builder::start(recipe);
-    }
-    if let Some(submit) = Submit::here(&submission.job) {
-        submit.record(&submission.site.env);
     }
     Err(process::exec(&mut launch.command()).into())
 }

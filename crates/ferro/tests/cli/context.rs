@@ -122,12 +122,12 @@ impl Context {
     }
 
     /// Submits an empty file, the last word of `line`, to a Java that does nothing.
-    pub fn submit_to_idle_java(&self, line: &str) {
+    pub fn submit_to_idle_java(&self, line: &str) -> Outcome {
         self.write(line.rsplit(' ').next().unwrap(), "");
         self.write("idle/release", "JAVA_VERSION=\"17.0.1\"");
         fs::create_dir_all(self.path("idle/bin")).unwrap();
         let _ = std::os::unix::fs::symlink("/bin/true", self.path("idle/bin/java"));
-        run(self.ferro(&format!("submit {line}")).env("JAVA_HOME", self.path("idle"))).succeeded();
+        run(self.ferro(&format!("submit {line}")).env("JAVA_HOME", self.path("idle"))).succeeded()
     }
 }
 

@@ -241,21 +241,23 @@ fn a_word_finds_its_log() {
 
 /// A job's code often gives its application another name than the submit's.
 #[test]
-fn a_submit_does_not_take_the_log_of_the_next() {
+fn submits_from_one_folder_at_once_find_their_own_logs() {
     let context = Context::new();
-    let system = serde_json::json!({"user.dir": fs::canonicalize(context.path("")).unwrap()});
-    let environment = format!(
-        r#"{{"Event":"SparkListenerEnvironmentUpdate","Spark Properties":{{}},"System Properties":{system}}}"#
-    );
-    let now = || jiff::Timestamp::now().as_millisecond();
     let jobs = [("first.py", "local-1"), ("second.py", "local-2")];
-    for (job, id) in jobs {
+    let tags = jobs.map(|(job, _)| {
+        context.write("conf/spark-env.sh", "SPARK_PRINT_LAUNCH_COMMAND=1");
         let events = "-c spark.eventLog.enabled=true -c spark.eventLog.dir=logs";
-        context.submit_to_idle_java(&format!("{events} {job}"));
-        let start = now();
-        let log = bare_log(id, 1, 0).replace(":1000,", &format!(":{start},"));
-        context.write(&format!("logs/{id}"), format!("{environment}\n{log}"));
-        eventually("the clock to move on", || (now() > start).then_some(()));
+        let said = context.submit_to_idle_java(&format!("{events} {job}")).stderr;
+        said.split_once("-Dferro.submit=").unwrap().1.split(' ').next().unwrap().to_owned()
+    });
+    context.write("logs/local-0", bare_log("local-0", 1, 0).replace("etl", "first.py"));
+    context.run("history -d logs first.py").exited(1).says("no event log of `first.py`");
+    // The first job starts Spark last.
+    for ((_, id), tag) in jobs.into_iter().zip(tags).rev() {
+        let environment = format!(
+            r#"{{"Event":"SparkListenerEnvironmentUpdate","Spark Properties":{{}},"System Properties":{{"ferro.submit":"{tag}"}}}}"#
+        );
+        context.write(&format!("logs/{id}"), format!("{environment}\n{}", bare_log(id, 1, 0)));
     }
     for (word, id) in jobs.into_iter().chain([("last", "local-2")]) {
         assert_eq!(context.run(&format!("history --json {word}")).succeeded().json()["id"], id);
