@@ -87,3 +87,8 @@ fn open(
         Kind::Python => Ok(Box::new(python::Project::read(folder)?)),
     }
 }
+
+/// A name that a note may show. Airflow takes the first "driver-1" for a standalone driver's id.
+fn harmless(name: &str) -> &str {
+    if name.contains("driver-") { "a file" } else { name }
+}

@@ -8,13 +8,14 @@ use fetch::cache::Cache;
 use spark::Installation;
 use walkdir::WalkDir;
 
-use super::module::Module;
+use super::module::{Module, is_own};
 use crate::dependencies::{MISREAD, is_misread};
 use crate::project::inputs::Fingerprint;
 use crate::toolchain::Wanted;
 
 /// Jars of these families must be the cluster's own, whatever version the build resolved.
 const PLATFORM: [&str; 3] = ["spark-", "scala-", "hadoop-"];
+const PLATFORM_GROUPS: [&str; 3] = ["org.apache.spark", "org.scala-lang", "org.apache.hadoop"];
 const KIND: &str = "project-jars-v1";
 
 fn file_name(path: &Path) -> &str {
@@ -31,16 +32,30 @@ fn parts(name: &str) -> Option<(&str, Option<&str>, &str)> {
     Some(artifact.split_once('_').map_or((artifact, None, version), |(a, b)| (a, Some(b), version)))
 }
 
+/// Whether its place in a repository, `GROUP/NAME/…`, shows a publisher other than the platform's.
+fn is_namesake(jar: &Path) -> bool {
+    let is_named = |folder: &&Path| {
+        let version =
+            file_name(jar).strip_prefix(file_name(folder)).and_then(|it| it.strip_prefix('-'));
+        version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let Some(folder) = jar.ancestors().take(4).find(is_named) else { return false };
+    let group = folder.to_string_lossy().replace('/', ".");
+    !PLATFORM_GROUPS.iter().any(|platform| group.contains(platform))
+}
+
 pub fn spark_of(jar: &Path) -> Option<Wanted> {
-    let (artifact, scala, version) = parts(file_name(jar))?;
+    let (artifact, scala, version) = parts(file_name(jar)).filter(|_| !is_namesake(jar))?;
     let is_spark = ["spark-core", "spark-sql", "spark-sql-api"].contains(&artifact);
     is_spark.then_some(Wanted { version: version.to_owned(), scala: Some(scala?.to_owned()) })
 }
 
 /// Another version of one of Spark's libraries is shipped: the job may ask for its own first.
-fn is_sparks(name: &str, spark: &Installation) -> bool {
+fn is_sparks(path: &Path, spark: &Installation) -> bool {
+    let name = file_name(path);
     let artifact = |name| parts(name).map(|(artifact, scala, _)| (artifact, scala.is_some()));
-    let own = artifact(name).filter(|_| PLATFORM.iter().any(|family| name.starts_with(family)));
+    let is_platform = PLATFORM.iter().any(|family| name.starts_with(family)) && !is_namesake(path);
+    let own = artifact(name).filter(|_| is_platform);
     spark.jars.iter().any(|jar| jar == name || (own.is_some() && artifact(jar) == own))
 }
 
@@ -58,13 +73,14 @@ impl Shipper<'_> {
     }
 
     /// Spark puts all of a job's jars in one folder, so each needs a name of its own.
-    pub fn libraries(&self, spark: &Installation) -> Result<Vec<PathBuf>> {
+    pub fn libraries(&self, modules: &[Module], spark: &Installation) -> Result<Vec<PathBuf>> {
         let mut names = HashSet::from([file_name(self.module.jar()).to_owned()]);
         let mut jars = Vec::new();
         // sbt has a module's own jar on its class path.
         for path in self.module.libraries.iter().filter(|path| *path != self.module.jar()) {
             let (own, is_folder) = (file_name(path), path.is_dir());
-            if is_sparks(own, spark) || !(is_folder || (own.ends_with(".jar") && path.exists())) {
+            let is_provided = is_sparks(path, spark) && !is_own(path, modules);
+            if is_provided || !(is_folder || (own.ends_with(".jar") && path.exists())) {
                 continue;
             }
             let first = if is_folder { format!("{own}.jar") } else { own.to_owned() };
@@ -135,8 +151,14 @@ mod tests {
             "spark-core_2.13-4.2.1.jar scala-library-2.13.18.jar json-1.8.jar guava-33.4-jre.jar";
         let spark =
             Installation::new("/s".into(), jars.split(' ').map(Into::into).collect()).unwrap();
-        for name in ["spark-core_2.12-3.5.1.jar", "scala-library-2.13.8.jar", "json-1.8.jar"] {
-            assert!(is_sparks(name, &spark), "{name}");
+        for name in [
+            "spark-core_2.12-3.5.1.jar",
+            "/r/org/apache/spark/spark-core_2.13/4.0.0/spark-core_2.13-4.0.0.jar",
+            "/g/org.scala-lang/scala-library/2.13.8/0a1b/scala-library-2.13.8.jar",
+            "/home/spark/lib/spark-core_2.13-4.0.0.jar",
+            "/r/com/tdunning/json/1.8/json-1.8.jar",
+        ] {
+            assert!(is_sparks(name.as_ref(), &spark), "{name}");
         }
         for name in [
             "spark-avro_2.13-4.2.1.jar",
@@ -145,8 +167,10 @@ mod tests {
             "json-20240303.jar",
             "guava-31.1-jre.jar",
             "core.jar",
+            "/r/com/acme/spark-core_2.13/1.0/spark-core_2.13-1.0.jar",
+            "/g/com.acme/scala-library/1.0/0a1b/scala-library-1.0.jar",
         ] {
-            assert!(!is_sparks(name, &spark), "{name}");
+            assert!(!is_sparks(name.as_ref(), &spark), "{name}");
         }
     }
 

@@ -9,11 +9,12 @@ use maven::Element;
 use walkdir::WalkDir;
 
 use super::Build;
-use super::module::Module;
+use super::module::{Module, SNAPSHOT};
 
 /// Pinned, since ferro reads their files.
 const LIST: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:list";
 const EFFECTIVE_POM: &str = "org.apache.maven.plugins:maven-help-plugin:3.5.1:effective-pom";
+const POMS: &str = "poms.xml";
 const ASSEMBLY: &str = "maven-assembly-plugin";
 
 fn pom(folder: &Path) -> Element {
@@ -46,7 +47,7 @@ pub fn settings(root: &Path, modules: &[Module]) -> Vec<PathBuf> {
     let mut files = BTreeSet::new();
     while let Some(file) = waiting.pop() {
         if files.insert(file.clone()) {
-            waiting.extend(parents(&file, &home.join(".m2/repository")).into_iter().flatten());
+            waiting.extend(parent(&file));
         }
     }
     files.retain(|file| !file.starts_with(root));
@@ -56,19 +57,38 @@ pub fn settings(root: &Path, modules: &[Module]) -> Vec<PathBuf> {
     files.into_iter().collect()
 }
 
-/// Where a POM's parent may be: on its relative path, or installed as a snapshot.
-fn parents(file: &Path, repository: &Path) -> Option<Vec<PathBuf>> {
+/// A POM's parent, if it is on its relative path.
+fn parent(file: &Path) -> Option<PathBuf> {
     let pom = Element::read(file).ok()?;
-    let parent = pom.child("parent")?;
-    let near = file.parent()?.join(parent.value("relativePath").unwrap_or("..")).canonicalize();
-    let near = near.map(|at| if at.is_dir() { at.join("pom.xml") } else { at });
-    let installed = || {
-        let (group, name) = (parent.value("groupId")?, parent.value("artifactId")?);
-        let version = parent.value("version").filter(|at| at.ends_with("-SNAPSHOT"))?;
+    let path = pom.child("parent")?.value("relativePath").unwrap_or("..");
+    let near = file.parent()?.join(path).canonicalize().ok()?;
+    Some(if near.is_dir() { near.join("pom.xml") } else { near })
+}
+
+/// A module's folder as `--projects` takes it. A list's comma and an id's colon have no escape.
+fn selector(module: &Path) -> Option<String> {
+    // The dot keeps a leading `-`, `!`, `+` or `?` from being an operator.
+    module.to_str().filter(|path| !path.contains([',', ':'])).map(|path| format!("./{path}/"))
+}
+
+/// The parents and imported BOMs in `repository` that a verbose effective POM names as the origins
+/// of its lines, in comments such as `<!-- a.b:c:1, line 7 -->`.
+fn origins(text: &str, own: &BTreeSet<String>, repository: &Path) -> Vec<PathBuf> {
+    let ids = text.split("<!-- ").filter_map(|rest| Some(rest.split_once(" -->")?.0));
+    let ids: BTreeSet<_> = ids.filter_map(|comment| comment.split(',').next()).collect();
+    let file = |id: &str| {
+        let (artifact, version) = id.rsplit_once(':').filter(|(it, _)| !own.contains(*it))?;
+        let (group, name) = artifact.split_once(':')?;
         let group = group.replace('.', "/");
         Some(repository.join(format!("{group}/{name}/{version}/{name}-{version}.pom")))
     };
-    Some(near.into_iter().chain(installed()).collect())
+    ids.into_iter().filter_map(file).filter(|file| file.is_file()).collect()
+}
+
+/// `GROUP:NAME` of a project or a dependency.
+fn id(pom: &Element) -> String {
+    let group = pom.value("groupId").or(pom.value("parent/groupId")).unwrap_or_default();
+    format!("{group}:{}", pom.value("artifactId").unwrap_or_default())
 }
 
 pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
@@ -81,7 +101,8 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
         "-Djar.forceCreation=true",
     ]);
     if build.folder != build.root && modules(build.folder).is_empty() {
-        mvn.args(["--also-make", "--projects"]).arg(build.folder.strip_prefix(&build.root)?);
+        let module = selector(build.folder.strip_prefix(&build.root)?);
+        mvn.args(module.iter().flat_map(|module| ["--also-make", "--projects", module]));
     }
     // Maven goes by files' times, and keeps a removed resource in `target` for ever.
     mvn.args((!is_plain_edit).then_some("clean")).arg("package");
@@ -91,22 +112,28 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
         let ignore = ["-Dassembly.ignoreMissingDescriptor=true", "-DignoreMissingDescriptor=true"];
         mvn.arg("assembly:single").args(ignore);
     }
-    let (lists, poms) = (scratch.join("lists"), scratch.join("poms.xml"));
+    let (lists, poms) = (scratch.join("lists"), scratch.join("poms"));
     // The effective POM lacks a module's folder, so the list's own path carries it.
     let list = "${project.basedir}/${project.groupId}:${project.artifactId}";
     mvn.args([LIST, "-DoutputAbsoluteArtifactFilename=true", "-DoutputEncoding=UTF-8"]);
     mvn.arg(format!("-DoutputFile={}/{list}", lists.display()));
-    mvn.arg(EFFECTIVE_POM).arg(format!("-Doutput={}", poms.display()));
+    // Likewise for the local repository, which settings may move.
+    let output = format!("-Doutput={}/${{settings.localRepository}}/{POMS}", poms.display());
+    mvn.args([EFFECTIVE_POM, "-Dverbose=true", &output]);
     build.run(&mut mvn, scratch)?;
 
-    let poms = Element::parse(&jvm::decode(&fs_err::read(poms)?).0)?;
+    let file = WalkDir::new(&poms).into_iter().flatten().find(|at| at.file_name() == POMS);
+    let file = file.context("Maven did not write the effective POM")?.into_path();
+    let repository = Path::new("/").join(file.with_file_name("").strip_prefix(&poms)?);
+    let text = jvm::decode(&fs_err::read(file)?).0.into_owned();
+    let poms = Element::parse(&text)?;
     let poms: Vec<_> =
         if poms.name == "projects" { poms.children.iter().collect() } else { vec![&poms] };
     let files: Vec<_> =
         WalkDir::new(&lists).into_iter().flatten().map(|at| at.into_path()).collect();
+    let origins = origins(&text, &poms.iter().map(|pom| id(pom)).collect(), &repository);
     let describe = |pom: &Element| {
-        let group = pom.value("groupId").or(pom.value("parent/groupId")).unwrap_or_default();
-        let id = format!("{group}:{}", pom.value("artifactId").unwrap_or_default());
+        let id = id(pom);
         let list = files.iter().find(|file| file.ends_with(&id)).with_context(|| {
             format!(
                 "Maven did not list the dependencies of {id}: move `skip` and `outputFile` of \
@@ -117,8 +144,10 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
         let mut module = layout(pom, folder.canonicalize()?);
         if module.folder.starts_with(build.folder) {
             add_jars(&mut module, pom);
-            add_dependencies(&mut module, &jvm::decode(&fs_err::read(list)?).0);
         }
+        add_dependencies(&mut module, &jvm::decode(&fs_err::read(list)?).0);
+        add_ranges(&mut module, pom);
+        module.consulted.extend(origins.iter().cloned());
         Ok(module)
     };
     poms.into_iter().map(describe).collect()
@@ -221,10 +250,20 @@ fn add_dependencies(module: &mut Module, list: &str) {
         let path = Path::new("/").join(&rest[..end + ".jar".len()]);
         let scope = coordinates.rsplit(':').next().unwrap_or_default();
         if scope != "test" {
-            module.compiles_against(&path);
+            module.consulted.push(path.clone());
         }
         if matches!(scope, "compile" | "runtime" | "system") {
             module.libraries.push(path);
+        }
+    }
+}
+
+/// A snapshot may be another module, which only its jar's place tells.
+fn add_ranges(module: &mut Module, pom: &Element) {
+    for dependency in pom.all("dependencies/dependency") {
+        let version = dependency.value("version").filter(|it| !it.ends_with(SNAPSHOT));
+        if let Some(version) = version.filter(|_| dependency.value("scope") != Some("test")) {
+            module.requires(&format!("{}:{version}", id(dependency)));
         }
     }
 }
@@ -238,12 +277,10 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let top = scratch.path().canonicalize().unwrap();
         let child_of = |parent: &str| format!("<project><parent>{parent}</parent></project>");
-        let snapshot =
-            "<groupId>a.b</groupId><artifactId>c</artifactId><version>1-SNAPSHOT</version>";
         for (name, text) in [
             ("p/pom.xml", "<project/>".to_owned()),
             ("p/app/pom.xml", child_of("<relativePath>../../base</relativePath>")),
-            ("base/pom.xml", child_of(&format!("{snapshot}<relativePath>.</relativePath>"))),
+            ("base/pom.xml", child_of("<relativePath>.</relativePath>")),
             (".mvn/maven.config", String::new()),
         ] {
             std::fs::create_dir_all(top.join(name).parent().unwrap()).unwrap();
@@ -252,11 +289,16 @@ mod tests {
         let app = Module { folder: top.join("p/app"), ..Module::default() };
         let files = settings(&top.join("p"), &[app]);
         assert!(files.contains(&top.join("base/pom.xml")) && files.contains(&top.join(".mvn")));
-        assert!(files.iter().any(|at| at.ends_with("a/b/c/1-SNAPSHOT/c-1-SNAPSHOT.pom")));
     }
 
     #[test]
-    fn a_list_gives_the_runtime_jars_and_sparks_version() {
+    fn a_modules_folder_is_never_read_as_a_list_an_id_or_an_operator() {
+        let selectors = ["-a", "!a/b", "a,b", "a:b"].map(|path| selector(path.as_ref()));
+        assert_eq!(selectors, [Some("./-a/".into()), Some("./!a/b/".into()), None, None]);
+    }
+
+    #[test]
+    fn a_list_gives_the_runtime_jars_and_the_provided_ones() {
         let list = "The following files have been resolved:\n   \
             org.apache.spark:spark-sql_2.12:jar:3.0.3:provided:/r/spark-sql_2.12-3.0.3.jar\n   \
             a:b:jar:linux:1:runtime:/my r/b-1-linux.jar (optional) -- module b.jar (auto)\r\n   \
@@ -265,6 +307,6 @@ mod tests {
         let mut module = Module::default();
         add_dependencies(&mut module, list);
         assert_eq!(module.libraries, [Path::new("/my r/b-1-linux.jar")]);
-        assert_eq!(module.spark.unwrap().version, "3.0.3");
+        assert_eq!(module.consulted[0], Path::new("/r/spark-sql_2.12-3.0.3.jar"));
     }
 }

@@ -43,6 +43,8 @@ struct Build<'a> {
 pub struct Built {
     module: Module,
     class: String,
+    /// All of its build.
+    modules: Vec<Module>,
 }
 
 pub fn open(
@@ -66,7 +68,7 @@ pub fn open(
     let build = Build { kind, folder, root, env, is_verbose: arguments.has(Flag::Verbose) };
     let modules = build.modules(always)?;
     let (module, class) = choice::choose(&modules, folder, arguments.get(Flag::Class))?;
-    Ok(Built { module: module.clone(), class })
+    Ok(Built { module: module.clone(), class, modules })
 }
 
 fn writable_cache(env: &Env) -> Cache {
@@ -83,18 +85,29 @@ impl Build<'_> {
         let inputs = layout.fingerprint();
         // The process that started over inside `spark-env.sh` has seen to the rest.
         let is_second = site::has_started_over(self.env);
-        let reason = match old {
+        let reason = match &old {
             None => Reason::First,
             Some(old) => match old.staleness(&inputs, Some(self.env).filter(|_| !is_second)) {
                 Some(reason) => reason,
-                None if always && !is_second => Reason::Asked,
-                None => return Ok(old.modules),
+                None if is_second => return Ok(old.modules.clone()),
+                None if always => Reason::Asked,
+                None => match old.moving(self) {
+                    Some(reason) => reason,
+                    None => return Ok(old.modules.clone()),
+                },
             },
         };
         output::note(format_args!("building with {}{}", self.kind.name(), reason.words(self)));
         Record::replace(&cache, self, &inputs, |scratch| match self.kind {
             Kind::Sbt => sbt::build(self, scratch),
-            Kind::Maven => maven::build(self, scratch, reason.is_plain_edit()),
+            Kind::Maven => {
+                let modules = maven::build(self, scratch, reason.is_plain_edit())?;
+                // Maven may have fetched a new snapshot, and kept classes compiled against the old.
+                match reason.is_plain_edit() && old.is_some_and(|old| !old.has_jars_of(&modules)) {
+                    true => maven::build(self, scratch, false),
+                    false => Ok(modules),
+                }
+            }
             _ => gradle::build(self, scratch),
         })
     }
@@ -116,11 +129,13 @@ impl Build<'_> {
 
 impl Project for Built {
     fn spark(&self) -> Option<Wanted> {
-        self.module.spark.clone()
+        let mut jars =
+            self.module.consulted.iter().filter(|jar| !module::is_own(jar, &self.modules));
+        jars.find_map(|jar| libraries::spark_of(jar))
     }
 
     fn rewrite(&self, target: &Target) -> Result<Rewrite> {
-        let Self { module, class } = self;
+        let Self { module, class, modules } = self;
         // Standalone workers open each path themselves, and at most the project is shared.
         let gathers = target.deploy_mode == DeployMode::Cluster
             && matches!(target.master, Master::Standalone(_) | Master::Mesos(_))
@@ -129,7 +144,7 @@ impl Project for Built {
         let mut rewrite = Rewrite::new(&shipper.application()?);
         rewrite.class = Some(class.clone());
         if module.assembly.is_none() {
-            let jars = shipper.libraries(&target.site.spark)?;
+            let jars = shipper.libraries(modules, &target.site.spark)?;
             let jars = jars.iter().map(|jar| Rewrite::resource(jar)).collect();
             rewrite.files.push((Flag::Jars, jars, "the project's dependencies"));
         }

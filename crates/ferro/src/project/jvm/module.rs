@@ -1,5 +1,6 @@
 //! What a build tool tells of one module.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,8 +9,7 @@ use jvm::jar::Jar;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::libraries;
-use crate::toolchain::Wanted;
+pub const SNAPSHOT: &str = "-SNAPSHOT";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Module {
@@ -23,7 +23,10 @@ pub struct Module {
     pub assembly: Option<PathBuf>,
     /// The runtime class path.
     pub libraries: Vec<PathBuf>,
-    pub spark: Option<Wanted>,
+    /// What else its build read: the compile class path, where a provided Spark shows, and POMs.
+    pub consulted: Vec<PathBuf>,
+    /// A dependency that a repository may replace at any time, such as a snapshot.
+    pub moving: Option<String>,
     /// Its own classes that have a `main`.
     pub mains: Vec<String>,
     /// The main class that the build names.
@@ -39,9 +42,14 @@ impl Module {
         self.assembly.as_ref().or(self.thin.as_ref()).unwrap_or(&self.folder)
     }
 
-    /// Notes a jar of the compile class path, where a provided Spark shows too.
-    pub fn compiles_against(&mut self, jar: &Path) {
-        self.spark = self.spark.take().or_else(|| libraries::spark_of(jar));
+    /// Notes a dependency, given as `GROUP:NAME:VERSION`, unless its version stands for one jar.
+    pub fn requires(&mut self, dependency: &str) {
+        let version = dependency.rsplit(':').next().unwrap_or_default();
+        let is_open =
+            version.ends_with('+') || version.starts_with("latest.") || version.contains(',');
+        if is_open || version.ends_with(SNAPSHOT) || ["LATEST", "RELEASE"].contains(&version) {
+            self.moving.get_or_insert_with(|| dependency.to_owned());
+        }
     }
 
     pub fn find_mains(&mut self, classes: &Path) {
@@ -67,6 +75,19 @@ impl Module {
     }
 }
 
+/// Whether the build made this file itself, whatever its name suggests.
+pub fn is_own(path: &Path, modules: &[Module]) -> bool {
+    modules.iter().any(|at| at.output.is_absolute() && path.starts_with(&at.output))
+}
+
+/// What the modules' builds read and did not make.
+pub fn foreign_files(modules: &[Module]) -> BTreeSet<&Path> {
+    let all = modules.iter().flat_map(|at| at.libraries.iter().chain(&at.consulted));
+    let mut all: BTreeSet<_> = all.map(PathBuf::as_path).collect();
+    all.retain(|path| !is_own(path, modules));
+    all
+}
+
 /// Reads what `report.sbt` and `report.gradle` write: lines of a word, a tab and a value, where
 /// `module` starts or resumes a module.
 pub fn read_reports(folder: &Path) -> Result<Vec<Module>> {
@@ -88,7 +109,8 @@ pub fn read_reports(folder: &Path) -> Result<Vec<Module>> {
                 "jar" => module.thin = Some(path),
                 "assembly" => module.assembly = Some(path),
                 "library" => module.libraries.push(path),
-                "compile" => module.compiles_against(&path),
+                "compile" => module.consulted.push(path),
+                "requires" => module.requires(value),
                 "classes" => module.find_mains(&path),
                 "main" => module.mains.push(value.to_owned()),
                 "declared" => module.declared = Some(value.to_owned()),

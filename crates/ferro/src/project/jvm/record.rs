@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use spark::{Env, Redactor};
 
 use super::layout::Layout;
-use super::module::Module;
+use super::module::{Module, SNAPSHOT, foreign_files};
 use super::{BUILD_KEY, Build};
-use crate::project::Kind;
 use crate::project::inputs::Fingerprint;
+use crate::project::{Kind, harmless};
 
 const KIND: &str = "builds-v1";
 const FILE: &str = "record.json";
@@ -30,7 +30,7 @@ pub struct Record {
     pub layout: Layout,
     pub modules: Vec<Module>,
     inputs: Fingerprint,
-    /// The jars, and those that they depend on.
+    /// The jars, and the files that their dependencies came as.
     jars: Fingerprint,
     /// The variables that the build files name, and a digest of the environment.
     variables: BTreeSet<String>,
@@ -43,6 +43,8 @@ pub enum Reason {
     First,
     Asked,
     Environment,
+    /// Only the tool can tell whether a repository has a newer one.
+    Moving(String),
     /// `is_plain` if sources were only added or edited, as a tool that goes by times would notice.
     File {
         path: PathBuf,
@@ -53,7 +55,7 @@ pub enum Reason {
 
 impl Reason {
     pub fn is_plain_edit(&self) -> bool {
-        matches!(self, Self::File { is_plain: true, .. })
+        matches!(self, Self::File { is_plain: true, .. } | Self::Moving(_))
     }
 
     /// Completes "building with sbt".
@@ -64,10 +66,9 @@ impl Reason {
             Self::Environment => ", because Java or a variable that it reads has changed".into(),
             Self::File { path, what, .. } => {
                 let path = path.strip_prefix(&build.root).unwrap_or(path).to_string_lossy();
-                // Airflow takes the first "driver-1" for a standalone driver's id.
-                let path = if path.contains("driver-") { "a file" } else { &path };
-                format!(", because {path} {what}")
+                format!(", because {} {what}", harmless(&path))
             }
+            Self::Moving(name) => format!(", because {} may have a newer build", harmless(name)),
         }
     }
 }
@@ -98,6 +99,25 @@ impl Record {
             && self.inputs.0.keys().all(|path| inputs.0.contains_key(path))
             && edited.all(|(path, _)| is_later(path) && !is_build_file(path));
         Some(Reason::File { path: path.to_owned(), what, is_plain })
+    }
+
+    pub(super) fn moving(&self, build: &Build) -> Option<Reason> {
+        // A repository has the version in a file's name or in one of the two folders above it.
+        let is_snapshot = |path: &&Path| {
+            let mut parts = path.iter().rev().take(3);
+            !path.starts_with(&build.root)
+                && parts.any(|it| it.to_string_lossy().contains(SNAPSHOT))
+        };
+        let snapshot = || foreign_files(&self.modules).into_iter().find(is_snapshot)?.file_name();
+        let named = self.modules.iter().find_map(|module| module.moving.clone());
+        named.or_else(|| Some(snapshot()?.display().to_string())).map(Reason::Moving)
+    }
+
+    /// Whether all that these modules depend on is as it was.
+    pub fn has_jars_of(&self, modules: &[Module]) -> bool {
+        let mut now = Fingerprint::default();
+        foreign_files(modules).into_iter().for_each(|file| now.add(file, |_| false));
+        now.0.iter().all(|(path, stamp)| self.jars.0.get(path) == Some(stamp))
     }
 
     /// Runs a build, which gets an empty folder. The old record goes first, so that a build that
@@ -166,7 +186,8 @@ fn jars(modules: &[Module]) -> Fingerprint {
     let mut fingerprint = Fingerprint::default();
     let packaged = modules.iter().filter(|module| module.is_packaged());
     let all = packaged.flat_map(|at| at.libraries.iter().map(PathBuf::as_path).chain([at.jar()]));
-    all.collect::<BTreeSet<_>>().into_iter().for_each(|jar| fingerprint.add(jar, |_| false));
+    let all: BTreeSet<_> = all.chain(foreign_files(modules)).collect();
+    all.into_iter().for_each(|jar| fingerprint.add(jar, |_| false));
     fingerprint
 }
 

@@ -42,6 +42,9 @@ commands += Command.command("ferroReport") { state =>
           run(module / Runtime / dependencyClasspathAsJars).map("library" -> _) ++
           run(module / Compile / externalDependencyClasspath).map("compile" -> _)
     (layout ++ built).map(line => line._1 + "\t" + path(line._2)) ++
+      build.getOpt(module / libraryDependencies).toSeq.flatten
+        .filter(!_.configurations.exists(_.startsWith("test")))
+        .map(it => "requires\t" + it.organization + ":" + it.name + ":" + it.revision) ++
       mains.getOrElse(module, Nil).map("main\t" + _) ++
       declared.get(module).flatten.map("declared\t" + _)
   }

@@ -195,6 +195,37 @@ fn libraries_follow_the_users_jars_under_names_of_their_own() {
 }
 
 #[test]
+fn a_module_that_is_named_like_a_part_of_spark_is_shipped() {
+    let context = scripted();
+    let jar = context
+        .write("p/base/build/spark-core_2.13-1.0.jar", fs::read(context.path("app.jar")).unwrap());
+    let (jar, base) = (jar.display(), context.path("p/base"));
+    let module = format!("module\t{0}\noutput\t{0}/build\n", base.display());
+    context.write("more", format!("library\t{jar}\ncompile\t{jar}\n{module}"));
+    let explained = context.run("explain --json p").lacks("Spark 1.0");
+    assert_eq!(jars(explained), ["spark-core_2.13-1.0.jar", "job.jar"]);
+}
+
+#[test]
+fn a_provided_jar_is_watched_and_a_moving_dependency_is_left_to_the_tool() {
+    let context = scripted();
+    let report = |line: String| {
+        context.write("more", line);
+        context.run("explain -c spark.ferro.project.build=always p").succeeded();
+        context.run("explain p").succeeded()
+    };
+    let compile = |name| format!("compile\t{}\n", context.write(name, "one").display());
+    report(compile("p/lib/a-1-SNAPSHOT.jar") + "requires\ta:b:1.0\n").lacks("building");
+    report(compile("r/a/1/a-1.jar")).lacks("building");
+    context.write("r/a/1/a-1.jar", "another");
+    context.run("explain p").succeeded().says("a-1.jar has changed");
+    report(compile("r/a/1-SNAPSHOT/a-1-2027.jar")).says("a-1-2027.jar may have a newer build");
+    for version in ["1.+", "latest.release", "[1,2)", "1-SNAPSHOT"] {
+        report(format!("requires\ta:b:{version}\n")).says(&format!("a:b:{version} may have"));
+    }
+}
+
+#[test]
 fn a_python_project_is_not_run_from_a_cache_whose_path_spark_would_split() {
     let context = Context::new();
     context.run("init python words").succeeded();

@@ -130,6 +130,29 @@ fn maven_modules_thin_shaded_and_assembled() {
 }
 
 #[test]
+#[ignore = "downloads Maven's plugins"]
+fn maven_finds_an_oddly_named_module_and_an_imported_bom() {
+    let context = Context::new();
+    copy(&context, "modules", "p", &[".sbt", "project/", ".gradle"]);
+    fs::rename(context.path("p/app"), context.path("p/-app")).unwrap();
+    edit(context.path("p/pom.xml"), ">app<", ">-app<");
+    let bom = "<dependencyManagement><dependencies><dependency><groupId>org.junit</groupId>\
+        <artifactId>junit-bom</artifactId><version>5.10.2</version><type>pom</type>\
+        <scope>import</scope></dependency></dependencies></dependencyManagement><properties>";
+    edit(context.path("p/pom.xml"), "<properties>", bom);
+    let shipped = jars(ferro(&context, "explain --json p/-app"));
+    assert_eq!(shipped, ["core-1.jar", "config-1.4.3.jar", "app-1.jar"]);
+    assert!(!context.path("p/tool/target").exists());
+    ferro(&context, "explain p/-app").succeeded().lacks("building");
+    // The local repository is the machine's, so the test leaves the BOM as it is.
+    let records = format!("{}/builds-v1/*/record.json", context.path("cache").display());
+    let record = glob::glob(&records).unwrap().next().unwrap().unwrap();
+    let record: serde_json::Value = serde_json::from_slice(&fs::read(record).unwrap()).unwrap();
+    let mut watched = record["jars"].as_object().unwrap().keys();
+    assert!(watched.any(|file| file.ends_with("/junit-bom-5.10.2.pom")));
+}
+
+#[test]
 #[ignore = "downloads Gradle"]
 fn gradle_modules_thin_and_shadowed() {
     let context = modules(&[".sbt", "project/", "pom.xml"]);
