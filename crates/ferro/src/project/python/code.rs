@@ -1,19 +1,23 @@
 //! A project's own code: which of its files are that, and a copy of them in the cache.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use fetch::cache::{Cache, Entry};
 use fs_err as fs;
+use regex_lite::Regex;
 use serde_json::Value;
 use spark::Problem;
 use walkdir::WalkDir;
 
+use super::ignored::Ignored;
 use super::manifest::{Project, texts};
 use super::packages::children;
 use super::specifier::normal_name;
-use crate::project::Kind;
+use crate::output;
 use crate::project::inputs::Fingerprint;
+use crate::project::{Kind, harmless};
 
 const KIND: &str = "python-code-v1";
 /// The folder of an entry that holds the copy.
@@ -45,22 +49,30 @@ pub struct Code {
     /// The name and content of what `importlib.metadata` reads.
     metadata: Option<(String, String)>,
     label: String,
+    /// Files and folders among the code that stay here because Git ignores them.
+    ignored: Vec<PathBuf>,
 }
 
 impl Code {
     pub fn find(project: &Project) -> Result<Self> {
         let dependencies = project.local_dependencies();
-        let mut files = Vec::new();
-        let roots = roots(project);
+        let (mut files, mut left, roots) = (Vec::new(), Vec::new(), roots(project));
+        let mut ignored = Ignored::new(&project.folder);
         for root in &roots {
+            let mut is_kept = |path: &Path, is_folder| {
+                let is_ignored = ignored.has(path, is_folder);
+                left.extend(is_ignored.then(|| placed(path.to_owned(), root)));
+                !is_ignored
+            };
             for top in children(root).filter(|it| !dependencies.contains(it)) {
                 if (*root != project.folder && is_wanted(&top)) || is_code(&top, root) {
-                    for file in files_in(&top)? {
-                        files.push((file.strip_prefix(root)?.to_owned(), file));
-                    }
+                    files.extend(
+                        files_in(&top, &mut is_kept)?.into_iter().map(|it| placed(it, root)),
+                    );
                 }
             }
         }
+        add_imported(&mut files, &mut left)?;
         files.sort();
         files.dedup_by(|a, b| a.0 == b.0);
         let metadata = project.version().map(|version| {
@@ -71,13 +83,21 @@ impl Code {
         let mut fingerprint = Fingerprint::default();
         files.iter().for_each(|(_, path)| fingerprint.add(path, |_| true));
         let name = Cache::name([fingerprint.digest(), format!("{roots:?} {metadata:?}")]);
-        Ok(Self { files, name, metadata, label: format!("the code of {}", project.name()) })
+        let ignored = left.into_iter().map(|(name, _)| name).collect();
+        Ok(Self {
+            files,
+            name,
+            metadata,
+            label: format!("the code of {}", project.name()),
+            ignored,
+        })
     }
 
     /// A running job keeps the code that it started with, whatever is edited.
     pub fn copy(&self, cache: &Cache, written: &mut u64) -> Result<Entry> {
         cache.get_or_build(KIND, &self.name, &self.label, |entry| {
             self.check_size()?;
+            self.announce_ignored();
             let folder = entry.join(FOLDER);
             fs::create_dir(&folder)?;
             for (name, from) in &self.files {
@@ -91,6 +111,14 @@ impl Code {
             }
             Ok(())
         })
+    }
+
+    fn announce_ignored(&self) {
+        let Some((first, others)) = self.ignored.split_first() else { return };
+        let more =
+            if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let first = first.to_string_lossy();
+        output::note(format_args!("left out {}{more}, which Git ignores", harmless(&first)));
     }
 
     fn check_size(&self) -> Result<()> {
@@ -113,6 +141,60 @@ impl Code {
         }
         Ok(())
     }
+}
+
+fn placed(path: PathBuf, root: &Path) -> (PathBuf, PathBuf) {
+    (path.strip_prefix(root).unwrap_or(&path).to_owned(), path)
+}
+
+/// Moves over the ignored modules that the code imports: generated ones, such as `_version.py`,
+/// without which the job would fail. Of an ignored package, only the modules go.
+fn add_imported(
+    files: &mut Vec<(PathBuf, PathBuf)>,
+    ignored: &mut Vec<(PathBuf, PathBuf)>,
+) -> Result<()> {
+    let is_module = |path: &Path| path.extension().is_some_and(|it| it == "py" || it == "so");
+    let can_be_imported = |path: &Path| is_module(path) || path.is_dir();
+    let mut read = 0;
+    while read < files.len() && ignored.iter().any(|(_, path)| can_be_imported(path)) {
+        let words = imported_words(files[read..].iter().map(|(_, path)| &**path));
+        read = files.len();
+        let is_imported = |(_, path): &mut (PathBuf, PathBuf)| {
+            can_be_imported(path)
+                && path.file_prefix().is_some_and(|it| words.contains(&*it.to_string_lossy()))
+        };
+        for (name, path) in ignored.extract_if(.., is_imported) {
+            let root = path.ancestors().nth(name.iter().count()).unwrap_or(&path);
+            let modules = files_in(&path, &mut |it, is_folder| is_folder || is_module(it))?;
+            files.extend(modules.into_iter().map(|module| placed(module, root)));
+        }
+    }
+    Ok(())
+}
+
+/// Each word of each import statement.
+fn imported_words<'a>(files: impl Iterator<Item = &'a Path>) -> HashSet<String> {
+    let statement =
+        Regex::new(r"^(?:from\s+\S+\s+import\s*(?:\([^)]*|(?:\\\s+|[^#\n])*)|import\s[^#\n]*)");
+    let (statement, mut words) = (statement.expect("the pattern is valid"), HashSet::new());
+    for file in files.filter(|it| it.extension().is_some_and(|it| it == "py")) {
+        let bytes = std::fs::read(file).unwrap_or_default();
+        let text = jvm::decode(&bytes).0;
+        // The pattern is slow, so it is tried only where a statement may start.
+        let starts = ["from ", "import "].into_iter().flat_map(|word| text.match_indices(word));
+        let is_first = |(at, _): &(usize, _)| {
+            text[..*at]
+                .trim_end_matches([' ', '\t'])
+                .chars()
+                .next_back()
+                .is_none_or(|it| "\n:;".contains(it))
+        };
+        for found in starts.filter(is_first).filter_map(|(at, _)| statement.find(&text[at..])) {
+            let parts = found.as_str().split(|it: char| !it.is_alphanumeric() && it != '_');
+            words.extend(parts.map(String::from));
+        }
+    }
+    words
 }
 
 /// Adds the files of its dependencies on this machine, but for what installing them writes there.
@@ -188,10 +270,14 @@ fn is_wanted(path: &Path) -> bool {
     !is_secret && !is_made && (name.ends_with(".py") || !is_environment())
 }
 
-fn files_in(top: &Path) -> Result<Vec<PathBuf>> {
+/// `is_kept` is told whether the path is a folder's.
+fn files_in(top: &Path, is_kept: &mut impl FnMut(&Path, bool) -> bool) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let walk = WalkDir::new(top).follow_links(true).sort_by_file_name();
-    for entry in walk.into_iter().filter_entry(|it| is_wanted(it.path())) {
+    let goes = |it: &walkdir::DirEntry| {
+        is_wanted(it.path()) && is_kept(it.path(), it.file_type().is_dir())
+    };
+    for entry in walk.into_iter().filter_entry(goes) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             // A link to nothing, or to a folder above it, adds nothing.

@@ -6,6 +6,7 @@ mod credentials;
 mod entry;
 mod environment;
 mod gzip;
+mod ignored;
 mod installer;
 mod interpreter;
 mod local;

@@ -75,6 +75,30 @@ fn an_archive_works_elsewhere_and_holds_no_spark() {
 }
 
 #[test]
+fn what_git_ignores_stays_here_unless_the_code_imports_it() {
+    let context = Context::new();
+    let desk = Desk(&context);
+    desk.project(
+        "",
+        "from . import (\n    _version,\n)\nif True:\n  import my_job.made.a_pb2 # local",
+    );
+    context.write(
+        "my job/.gitignore",
+        "*.json\r\nlocal.py\r\n_*n.py\r\nmade/\r\nkeys\r\n*_pb2.py\r\n",
+    );
+    for secret in ["account.json", "local.py", "made/account.yaml", "keys/a.py"] {
+        context.write(&format!("my job/src/my_job/{secret}"), "a secret");
+    }
+    let needed = ["_version.py", "made/a_pb2.py", "b_pb2.py"];
+    for name in needed {
+        context.write(&format!("my job/src/my_job/{name}"), "from my_job import os, \\\n  b_pb2");
+    }
+    desk.run("pack 'my job'").succeeded().says("my_job/account.json and 2 more, which Git ignores");
+    needed.into_iter().fold(desk.unpack().prints("factor.txt"), Outcome::prints);
+    assert_eq!(desk.files_with("a secret", &["a node", "cache"]), "");
+}
+
+#[test]
 fn wheels_and_markers_are_those_of_the_cluster() {
     for installer in INSTALLERS {
         let context = Context::new();
