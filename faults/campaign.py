@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import re
 import resource
 import signal
 import tempfile
@@ -25,6 +26,8 @@ MANAGERS: dict[str, type[Trial]] = {
 ENDINGS = ["went through", "left no job", "said a job may run", "killed"]
 SPANS = ["once", "once", "step", "outage"]
 AT_ONCE = 40
+AT_ONCE_IF_QUICK = 4
+"""No run waits out a fault then, so more would only slow the servers."""
 
 Case = tuple[str, Fault]
 
@@ -33,7 +36,7 @@ class Campaign:
     def __init__(self, options: argparse.Namespace, root: Path) -> None:
         self.options, self.root = options, root
         self.manager = MANAGERS[options.manager]
-        self.pool = ThreadPoolExecutor(AT_ONCE)
+        self.pool = ThreadPoolExecutor(AT_ONCE_IF_QUICK if options.quick else AT_ONCE)
         self.shapes_of: dict[str, list[str]] = {}
         self.has_errors: dict[str, bool] = {}
 
@@ -53,7 +56,8 @@ class Campaign:
                 raise SystemExit(f"`{shape}` fails without a fault:\n{verdict.output}")
             self.has_errors |= trial.proxy.steps
             for step in trial.proxy.steps:
-                self.shapes_of.setdefault(step, []).append(shape)
+                if not self.options.quick or step in [*trial.commits, *trial.sampled]:
+                    self.shapes_of.setdefault(step, []).append(shape)
 
     def cells(self) -> list[tuple[str, str]]:
         kinds = [at for at in NETWORK + SIGNALS if not (self.options.quick and at in SLOW)]
@@ -62,7 +66,7 @@ class Campaign:
             for step in self.shapes_of
             for kind in kinds
             if kind not in ERRORS or self.has_errors[step]
-            if self.options.only in f"{kind} at {step}"
+            if re.search(self.options.only, f"{kind} at {step}")
         ]
 
     def cases(self) -> Iterator[Case]:
@@ -112,8 +116,8 @@ def main() -> None:
     parser.add_argument("ferro", type=lambda path: Path(path).resolve(), help="the binary")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=200, help="the least number of runs")
-    parser.add_argument("--quick", action="store_true", help="only faults that take no waiting")
-    parser.add_argument("--only", default="", help="a part of a case's name: 'lose at POST pods'")
+    parser.add_argument("--quick", action="store_true", help="fixed steps, and no waiting")
+    parser.add_argument("--only", default="", help="a pattern for cases: 'lose at POST pods'")
     options = parser.parse_args()
     # A caught signal is back to its default in a child. One that the caller ignores would not be.
     for number in [signal.SIGINT, signal.SIGHUP]:

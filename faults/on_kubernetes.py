@@ -39,10 +39,15 @@ def step(method: str, path: str) -> str:
     return f"{'WATCH' if 'watch=true' in path else method} {kind}"
 
 
+def owner(item: Any) -> Any:
+    return item["metadata"].get("ownerReferences", [{}])[0].get("uid")
+
+
 class Kubernetes(Trial):
     shapes: ClassVar = ["plain", "waits succeeds named", "waits secret claim upload"]
     commits: ClassVar = ["POST pods"]
     accepted = "pod name: "
+    sampled = ("POST configmaps", "POST secrets", "POST services", "PATCH configmaps")
 
     def prepare(self) -> list[str]:
         call("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}})
@@ -94,13 +99,11 @@ class Kubernetes(Trial):
     def state(self) -> State:
         objects = self.objects(KINDS)
         pods = [objects.pop(name) for name in list(objects) if name.startswith("pods/")]
-        owners = [pod["metadata"]["uid"] for pod in pods]
-        uploads = [str(path) for path in self.folder.glob("uploads/*")]
-        leftovers = [
-            name
-            for name, item in objects.items()
-            if item["metadata"].get("ownerReferences", [{}])[0].get("uid") not in owners
-        ]
+        # What has lost its owner is the garbage collector's, whether or not the lab runs one.
+        owners = [None, *(pod["metadata"]["uid"] for pod in pods)]
+        objects = {name: item for name, item in objects.items() if owner(item) in owners}
+        uploads = [path.name for path in self.folder.glob("uploads/*")]
+        leftovers = [item["metadata"]["name"] for item in objects.values() if not owner(item)]
         needs = {"services", "secrets" if "secret" in self.shape else "configmaps"}
         needs |= {"persistentvolumeclaims"} if "claim" in self.shape else set()
         lacks = sorted(needs - {name.split("/")[0] for name in objects})
@@ -110,6 +113,7 @@ class Kubernetes(Trial):
             Job(pod["metadata"]["name"], states.get(pod["status"]["phase"], "live"), tuple(lacks))
             for pod in pods
         ]
+        leftovers += [job.id for job in jobs if job.state == "live" and "services" in job.lacks]
         return State(jobs, leftovers + ([] if pods else uploads))
 
     def add_bystander(self) -> Callable[[], bool]:

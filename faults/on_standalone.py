@@ -39,6 +39,7 @@ class Standalone(Trial):
         for job in ["queued", "waits queued upload", "waits succeeds", "waits fails"]
     ]
     commits: ClassVar = ["RequestSubmitDriver", "POST create"]
+    sampled = ("RequestDriverStatus", "GET status")
     accepted = "Driver successfully submitted"
 
     def prepare(self) -> list[str]:
@@ -88,9 +89,12 @@ class Standalone(Trial):
     def judge(self, code: int, state: State, verdict: Verdict) -> None:
         """Uploads stay whenever a driver may have them, so they count only if ferro says none has."""
         super().judge(code, state, verdict)
-        has_uploads = any(self.folder.glob("uploads/*"))
+        uploads = [path.name for path in self.folder.glob("uploads/*")]
+        has_uploads = bool(uploads)
         if has_uploads and verdict.ending == "left no job":
             verdict.breaches.append("left its uploads")
+        if not state.jobs and code != -9 and any(at not in verdict.output for at in uploads):
+            verdict.breaches.append("did not name its uploads")
         if (
             "upload" in self.shape
             and not has_uploads

@@ -73,6 +73,8 @@ class Yarn(Trial):
     shapes: ClassVar = ["plain", "waits", "shares"]
     commits: ClassVar = ["submitApplication"]
     accepted = "Submitted application"
+    sampled = ("mkdirs .ferro-v1-ID", "create job.jar", "getApplicationReport", "delete ID")
+    cleans_with = ("delete", "getApplicationReport")
 
     def prepare(self) -> list[str]:
         listen, node = self.proxy.listen, address("dfs.datanode.address")

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wires import Address, Request, Wire
 
@@ -16,6 +16,8 @@ ERRORS = ["429", "500"]
 SLOW = ["stall", "late", "trickle"]
 NETWORK = ["drop", "lose", *SLOW, *ERRORS]
 SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"]
+SLUGGISH = 2.5
+"""Seconds for one answer, near the 3 that ferro allows after a signal and in a trial of a stall."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,15 @@ class Proxy:
         self.heard: list[bytes] = []
         self.last_answer = 0.0
         """When a request last went through unharmed."""
+        self.was_sluggish = False
+        """Whether a busy machine has added a stall that no fault called for."""
         self.struck = threading.Event()
         self.lifted = threading.Event()
         self.counts = Counter[str]()
         self.listeners: list[socket.socket] = []
         self.connections: list[threading.Thread] = []
-        self.lock = threading.Lock()
+        self.peers: set[Address] = set()
+        self.lock = threading.Condition()
 
     def listen(self, wire: Callable[[], Wire], address: Address = ("127.0.0.1", 0)) -> int:
         """Gives the port."""
@@ -68,9 +73,11 @@ class Proxy:
         def accept() -> None:
             with contextlib.suppress(OSError):
                 while True:
-                    client = listener.accept()[0]
+                    client, peer = listener.accept()
                     with self.lock:
                         self.connections.append(start(self.serve, client, wire()))
+                        self.peers.add(peer)
+                        self.lock.notify_all()
 
         start(accept)
         return int(listener.getsockname()[1])
@@ -78,6 +85,12 @@ class Proxy:
     def settle(self) -> None:
         """Once ferro has ended, lifts the fault and waits for what is still to reach the cluster."""
         self.lifted.set()
+        # Connections are accepted in turn, so once this one is, none of ferro's is still queued.
+        for listener in self.listeners:
+            with self.lock, socket.create_connection(listener.getsockname()) as last:
+                self.peers.clear()
+                while last.getsockname() not in self.peers:
+                    self.lock.wait()
         with self.lock:
             connections = list(self.connections)
         for thread in connections:
@@ -134,6 +147,8 @@ class Proxy:
                 self.misbehave(call, kind)
         except (OSError, EOFError):
             hang_up(call.client)
+        if kind not in SLOW and time.monotonic() > call.began + SLUGGISH:
+            self.was_sluggish = True
 
     def interrupt(self, call: "Call", number: signal.Signals) -> None:
         reply = call.deliver() if self.fault.after else None
@@ -180,6 +195,7 @@ class Call:
     writing: threading.Lock
     wire: Wire
     request: Request
+    began: float = field(default_factory=time.monotonic)
 
     def deliver(self) -> bytes:
         return self.wire.deliver(self.request)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from proxy import Fault, Proxy
+from proxy import SIGNALS, Fault, Proxy
 
 SILENCE = 45
 """Seconds without an answer by which ferro must have ended, or said what it waits for."""
@@ -23,9 +23,8 @@ STARTS = threading.Semaphore(os.cpu_count() or 1)
 """Starting takes the processor. Waiting out a fault does not."""
 
 MAY_LIVE = re.compile(
-    "the job goes on|may have the job|may have run|may still be running|not known whether|may be left"
+    "the job goes on|may have the job|may have run|may still be running|not known whether|the job may run"
 )
-MAY_BE_LEFT = re.compile("may be left|cannot delete")
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Job:
 class State:
     jobs: list[Job]
     leftovers: list[str]
+    """Each by the name that ferro would give it."""
 
 
 @dataclass
@@ -58,8 +58,12 @@ class Trial:
     """Kinds of job. Each is a set of words, of which `waits` means the same everywhere."""
     commits: ClassVar[list[str]]
     """The steps that create the job."""
+    sampled: ClassVar[tuple[str, ...]]
+    """The others of a quick campaign. No timing decides whether a kind of job has them."""
     accepted: ClassVar[str]
     """In ferro's output once it has submitted."""
+    cleans_with: ClassVar[tuple[str, ...]] = ()
+    """The steps without which ferro cannot remove a job's files, or learn that it should."""
 
     def __init__(self, ferro: Path, root: Path, shape: str, fault: Fault) -> None:
         self.name = f"faults-{secrets.token_hex(4)}"
@@ -191,7 +195,9 @@ class Trial:
             accepted = accepted or now * (self.accepted in text)
             # The job lasts until the wait has gone through its steps, or has met the fault.
             is_due = now > accepted + 4 or (struck and now > struck + 0.5)
-            if accepted and is_due and not is_ended and "waits" in self.shape:
+            # After a signal it is ferro that must end, and a job that it leaves has to keep its files.
+            is_left = self.fault.kind in SIGNALS and self.proxy.struck.is_set()
+            if accepted and is_due and not (is_ended or is_left) and "waits" in self.shape:
                 is_ended = True
                 self.end_job()
             time.sleep(min(0.5, 0.05 + (now - began) / 20))
@@ -202,18 +208,19 @@ class Trial:
         has_job = any(job.state != "failed" for job in jobs)
         is_whole = len(jobs) == 1 and not jobs[0].lacks
         has_succeeded = is_whole and ("waits" not in self.shape or jobs[0].state == "succeeded")
-        # Nothing can be removed from a cluster that never gets the request.
-        is_barred = fault.span == "outage" or (fault.span == "step" and "delete" in fault.step)
-        is_excused = is_killed or (is_barred and bool(MAY_BE_LEFT.search(output)))
-        # Nor can a client stop a request that arrives after its clean-up.
-        is_excused |= fault.kind == "late" and "mkdirs" in fault.step
-        # A job that is killed before it starts cannot delete its own files.
-        is_unwatched = is_told and bool(jobs) and not has_job
+        # Nothing can be removed from a cluster that does not answer again.
+        is_barred = fault.span == "step" and fault.step.startswith(self.cleans_with)
+        is_barred |= fault.span == "outage" or self.proxy.was_sluggish
+        left = [] if is_killed else state.leftovers
+        told = "".join(line for line in output.splitlines() if re.search("left|leaves", line))
+        hidden = [name for name in left if name not in told]
         rules = {
             "doubled the job": len(jobs) > 1,
             "reported a success that was none": code == 0 and not has_succeeded,
             "failed, and hid a job": code != 0 and has_job and not (is_told or is_killed),
-            f"left {state.leftovers}": state.leftovers and not (is_excused or is_unwatched),
+            f"left {left}": left and not is_barred,
+            f"did not name {hidden}": hidden,
+            "did not say how to remove what it left": left and not self.advice(output),
             "failed with no reason": code > 0 and "error: " not in output,
             "panicked": "panicked" in output,
         }
@@ -225,13 +232,19 @@ class Trial:
         else:
             verdict.ending = "said a job may run" if is_told else "left no job"
 
+    @staticmethod
+    def advice(output: str) -> list[str]:
+        """The arguments of the command that ferro gave for its leftovers."""
+        found = re.search("`ferro (cache prune[^`]*)`", output)
+        return found[1].split() if found else []
+
     def prune(self, before: State, verdict: Verdict) -> None:
-        is_spared = self.add_bystander()
-        verdict.output += self.command("cache", "prune").stdout
+        is_spared, words = self.add_bystander(), self.advice(verdict.output) or ["cache", "prune"]
+        verdict.output += self.command(*words).stdout
         if self.state().leftovers != before.leftovers:
             verdict.breaches.append("prune took what a live submit could need")
         for _ in range(3):
-            verdict.output += (said := self.command("cache", "prune", "--older-than", "0s").stdout)
+            verdict.output += (said := self.command(*words, "--older-than", "0s").stdout)
             # It has little patience, and the machine may be busy.
             if "left out" not in said:
                 break
@@ -239,7 +252,10 @@ class Trial:
         verdict.was_pruned = bool(before.leftovers)
         if after.leftovers:
             verdict.breaches.append(f"prune left {after.leftovers}")
-        if [job.lacks for job in after.jobs] != [job.lacks for job in before.jobs]:
+        kept = {job.id: job.lacks for job in before.jobs if job.id not in before.leftovers}
+        if any(
+            lacks != {at.id: at.lacks for at in after.jobs}.get(job) for job, lacks in kept.items()
+        ):
             verdict.breaches.append("prune harmed a job")
         if not is_spared():
             verdict.breaches.append("prune took what is not ferro's")

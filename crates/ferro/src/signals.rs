@@ -80,7 +80,10 @@ impl Signals {
         let result = match self.race(work).await {
             Ok(result) => result,
             Err(code) => {
-                bail!(Problem::new("interrupted again, so objects may be left").exit_code(code))
+                let hint = "`ferro list` shows whether there is a job; after an hour, \
+                    `ferro cache prune` with the same --master and namespace removes the rest";
+                let problem = Problem::new("interrupted again, so objects may be left").hint(hint);
+                bail!(problem.exit_code(code))
             }
         };
         self.late = Some(code);
@@ -167,7 +170,7 @@ impl Drop for Lookout {
     }
 }
 
-fn stopped_waiting(id: impl Display) -> Problem {
+pub fn stopped_waiting(id: impl Display) -> Problem {
     Problem::new("stopped waiting").hint(way_back(id))
 }
 

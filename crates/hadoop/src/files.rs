@@ -1,11 +1,11 @@
 //! HDFS, and the local file system where a cluster shares one, behind one set of calls.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bytes::{Buf, Bytes};
 use futures_util::StreamExt;
@@ -38,11 +38,12 @@ pub struct Files {
     site: Site,
     login: Login,
     clients: RefCell<HashMap<Location, Client>>,
+    unanswered: Cell<Option<Instant>>,
 }
 
 impl Files {
     pub fn new(site: Site, login: Login) -> Self {
-        Self { site, login, clients: RefCell::default() }
+        Self { site, login, clients: RefCell::default(), unanswered: Cell::default() }
     }
 
     pub fn site(&self) -> &Site {
@@ -105,10 +106,22 @@ impl Files {
 
     /// Makes a folder and any missing above it.
     pub async fn make_folder(&self, at: &Location, mode: u32) -> Result<()> {
-        match self.client(at)? {
-            Some(hdfs) => repeating(|| hdfs.mkdirs(&at.path, mode, true), at).await,
-            None => fs::DirBuilder::new().recursive(true).mode(mode).create(&at.path).at(at),
-        }
+        let Some(hdfs) = self.client(at)? else {
+            return fs::DirBuilder::new().recursive(true).mode(mode).create(&at.path).at(at);
+        };
+        let attempt = || async {
+            let made = hdfs.mkdirs(&at.path, mode, true).await;
+            if matches!(&made, Err(HdfsError::IOError(cause)) if is_unanswered(cause)) {
+                self.unanswered.set(Some(Instant::now()));
+            }
+            made
+        };
+        repeating(attempt, at).await
+    }
+
+    /// When a request to make a folder was last given up. It may still be carried out.
+    pub fn unanswered_folder(&self) -> Option<Instant> {
+        self.unanswered.get()
     }
 
     /// Only the owner may.
@@ -309,17 +322,19 @@ async fn repeating<T, F>(change: impl Fn() -> F, at: &Location) -> Result<T>
 where
     F: Future<Output = hdfs_native::Result<T>>,
 {
-    use io::ErrorKind::{ConnectionAborted, TimedOut};
     for pause in [50, 500].map(Duration::from_millis) {
         match change().await {
-            Err(HdfsError::IOError(cause))
-                if matches!(cause.kind(), ConnectionAborted | TimedOut) => {}
+            Err(HdfsError::IOError(cause)) if is_unanswered(&cause) => {}
             Err(HdfsError::RPCError(class, _)) if class.ends_with(".RetriableException") => {}
             result => return result.at(at),
         }
         sleep(pause).await;
     }
     change().await.at(at)
+}
+
+fn is_unanswered(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::TimedOut)
 }
 
 /// The NameNode closes a file only once a DataNode has reported the last block, which may be a

@@ -174,11 +174,11 @@ impl Client {
         }
     }
 
-    /// An object that is already gone counts as deleted.
-    pub async fn delete(&self, path: &str, options: &Value) -> Result<(), Fault> {
+    /// Gives whether the object was there.
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<bool, Fault> {
         match self.call::<serde::de::IgnoredAny>(Method::DELETE, path, options).await {
             Err(fault) if !fault.is_missing_object() => Err(fault),
-            _ => Ok(()),
+            reply => Ok(reply.is_ok()),
         }
     }
 

@@ -15,6 +15,9 @@ use crate::signals::GRACE;
 /// The label of what is created before the pod, until the pod owns it. Its value is the
 /// application's id, which tells a submit's own objects from others'.
 pub const MARK: &str = "ferro/awaits-driver";
+/// The label of a driver, whose value names the Service that follows it. It stays, since to take it
+/// off would cost each submit a request.
+pub const SERVICE_MARK: &str = "ferro/service";
 
 pub enum Cause {
     Cancelled,
@@ -23,22 +26,33 @@ pub enum Cause {
 
 pub struct Failure {
     pub cause: Cause,
-    /// What may have been created and could not be removed.
-    pub left: Vec<String>,
+    pub left: Left,
+}
+
+/// What may have been created and could not be removed.
+#[derive(Default)]
+pub struct Left {
+    /// Each with the reason.
+    pub objects: Vec<String>,
+    /// Whether a driver that could run is among them.
+    pub has_driver: bool,
 }
 
 /// For a repeatable plan, the pod may be another attempt's or another submit's.
 pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod, Box<Failure>> {
-    let mut creation = Creation { client, plan, cancel, sent: Vec::new() };
+    let mut creation = Creation::new(client, plan, cancel);
     let overdue = async {
         cancel.cancelled().await;
         sleep(GRACE).await;
     };
     let result = tokio::select! {
-        result = creation.run() => result,
-        () = overdue => Err(Cause::Cancelled),
+        result = creation.run() => Some(result),
+        () = overdue => None,
     };
-    match result {
+    if result.is_some() {
+        creation.under_way.clear();
+    }
+    match result.unwrap_or(Err(Cause::Cancelled)) {
         Ok(pod) => Ok(pod),
         Err(cause) if plan.is_repeatable => creation.yield_to_repeats(cause).await,
         Err(cause) => Err(Box::new(Failure { cause, left: creation.undo().await })),
@@ -47,7 +61,8 @@ pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod
 
 /// Adds what an earlier attempt with this plan has not added to its pod. It removes nothing.
 pub async fn complete(client: &Client, plan: &Plan, pod: &Pod) -> Result<(), Cause> {
-    let creation = Creation { client, plan, cancel: &Cancel::new(), sent: Vec::new() };
+    let cancel = Cancel::new();
+    let creation = Creation::new(client, plan, &cancel);
     let owners = owners(pod);
     // A claim under a name of the user's may have been there before.
     let own = plan.others.iter().filter(|object| plan.has_named(object));
@@ -65,9 +80,15 @@ struct Creation<'a> {
     cancel: &'a Cancel,
     /// What may exist because of this submit.
     sent: Vec<&'a Object>,
+    /// Those of them whose requests may not have ended.
+    under_way: Vec<&'a Object>,
 }
 
 impl<'a> Creation<'a> {
+    fn new(client: &'a Client, plan: &'a Plan, cancel: &'a Cancel) -> Self {
+        Self { client, plan, cancel, sent: Vec::new(), under_way: Vec::new() }
+    }
+
     async fn run(&mut self) -> Result<Pod, Cause> {
         let plan = self.plan;
         let (mounts, rest) = plan.around_pod();
@@ -81,7 +102,9 @@ impl<'a> Creation<'a> {
         }
 
         self.begin(&[&plan.pod])?;
-        let result = self.post(&plan.pod, "annotations", &json!({})).await;
+        let service = rest.iter().find(|object| object.kind == Kind::Service);
+        let mark = service.map_or(json!({}), |service| json!({SERVICE_MARK: service.name}));
+        let result = self.post(&plan.pod, "labels", &mark).await;
         let pod = self.settle(&[&plan.pod], vec![result])?.pop().flatten().unwrap_or_default();
         let pod: Pod = serde_json::from_value(pod)
             .map_err(|error| refused(&plan.pod, Fault::NoAnswer(error.to_string())))?;
@@ -103,6 +126,7 @@ impl<'a> Creation<'a> {
             return Err(Cause::Cancelled);
         }
         self.sent.extend(objects);
+        self.under_way = objects.to_vec();
         Ok(())
     }
 
@@ -131,7 +155,8 @@ impl<'a> Creation<'a> {
                 return Ok(pod);
             }
             (Ok(Some(_)) | Err(_), None) => {
-                let left = vec![format!("{} and its objects, for a repeat to finish", plan.pod)];
+                let objects = vec![format!("{} and its objects, for a repeat to finish", plan.pod)];
+                let left = Left { objects, has_driver: true };
                 return Err(Box::new(Failure { cause, left }));
             }
             (_, Some(fault)) if fault.has_reason("AlreadyExists") => {
@@ -239,17 +264,26 @@ impl<'a> Creation<'a> {
         reply.map(drop).map_err(|fault| refused(mount, fault))
     }
 
-    async fn undo(&self) -> Vec<String> {
+    async fn undo(&self) -> Left {
         let results = join_all(self.sent.iter().map(|object| self.remove(object))).await;
-        let failed = self
-            .sent
-            .iter()
-            .zip(results)
-            .filter_map(|(object, result)| Some((object, result.err()?)));
-        failed.map(|(object, fault)| format!("{object}: {fault}")).collect()
+        let mut left = Left::default();
+        for (object, result) in self.sent.iter().zip(results) {
+            match result {
+                Ok(false) if self.under_way.iter().any(|it| std::ptr::eq(*it, *object)) => {
+                    left.objects.push(format!("{object}: its request may yet be carried out"))
+                }
+                Ok(_) => {}
+                Err(fault) => {
+                    left.objects.push(format!("{object}: {fault}"));
+                    left.has_driver |= object.kind == Kind::Pod;
+                }
+            }
+        }
+        left
     }
 
-    async fn remove(&self, object: &Object) -> Result<(), Fault> {
+    /// Gives whether it was there.
+    async fn remove(&self, object: &Object) -> Result<bool, Fault> {
         let path = object.path(&self.plan.namespace);
         let mut options = json!({"propagationPolicy": "Background"});
         if !self.plan.has_named(object) {
@@ -257,7 +291,7 @@ impl<'a> Creation<'a> {
                 Some(found) if self.is_ours(&found) => {
                     options["preconditions"] = json!({"uid": found["metadata"]["uid"]})
                 }
-                _ => return Ok(()),
+                _ => return Ok(false),
             }
         }
         self.client.delete(&path, &options).await

@@ -1,4 +1,5 @@
-//! What a killed submit leaves: objects that await their driver, and uploads.
+//! What a killed submit leaves: objects that await their driver, a driver without its Service, and
+//! uploads.
 //!
 //! The objects bear a label. An upload cannot, so a note in the cache names it while its submit runs.
 
@@ -19,17 +20,19 @@ use spark::kubernetes::names::{APP_ID_LABEL, ROLE_LABEL};
 use spark::kubernetes::pod::Metadata;
 use spark::kubernetes::uploads::Upload;
 use spark::kubernetes::{Kind, NAMESPACE, Pod};
-use spark::{Env, Job, Origin, Redactor, Resource};
+use spark::{Env, Job, Origin, Problem, Redactor, Resource};
 
 use super::client::{Client, Fault};
-use super::create::{MARK, adoption, owners};
+use super::create::{MARK, SERVICE_MARK, adoption, owners};
 use super::sign_in::Login;
 use super::upload::{self, own_targets};
+use super::wait::is_past_start;
 use crate::cluster::Context;
 use crate::{cache, output, runtime};
 
 /// Words in the `spark.hadoop.` keys that say where a file system is.
 const LEADING: [&str; 4] = ["endpoint", "path.style", "fs.default", "dfs."];
+const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Driver {
@@ -167,8 +170,12 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     async fn run(&self) -> Result<()> {
-        for kind in [Kind::ConfigMap, Kind::Secret, Kind::PersistentVolumeClaim] {
-            match self.objects(kind).await {
+        for kind in [Kind::Pod, Kind::ConfigMap, Kind::Secret, Kind::PersistentVolumeClaim] {
+            let swept = match kind {
+                Kind::Pod => self.drivers().await,
+                _ => self.objects(kind).await,
+            };
+            match swept {
                 // The other kinds may be open to this user.
                 Err(fault) if fault.is(StatusCode::FORBIDDEN) => {
                     output::warning(format_args!("left out {}: {fault}", kind.plural()))
@@ -188,17 +195,57 @@ impl Sweep<'_> {
         Ok(())
     }
 
+    /// Removes drivers that lack their Service and have not started. To add the Service would start
+    /// a job that its caller has long since given up, or submitted again.
+    async fn drivers(&self) -> Result<(), Fault> {
+        let (pods, services) = (Kind::Pod.path(self.namespace), Kind::Service.path(self.namespace));
+        let selector = format!("{SERVICE_MARK},{ROLE_LABEL}=driver");
+        let filter = [("labelSelector", &*selector), ("fieldSelector", UNFINISHED)];
+        for pod in self.client.list::<Pod>(&pods, &filter).await? {
+            let is_due = self.is_old(&pod.metadata) && !pod.state().is_final();
+            let Some(service) = pod.label(SERVICE_MARK).filter(|_| is_due) else { continue };
+            if self.client.find::<Value>(&format!("{services}/{service}")).await?.is_some() {
+                continue;
+            }
+            let id = pod.submission_id();
+            if is_past_start(&pod) {
+                // A driver deletes its own Service when its code stops Spark, and may then work on.
+                let problem = Problem::new(format!("left {id}, which runs without its Service"));
+                output::warning(problem.hint(format!(
+                    "it can get no executors; if it waits for some, stop it with `ferro kill {id}`"
+                )));
+            } else if self.delete_unchanged(&pods, &pod.metadata).await? {
+                output::note(format_args!("removed the driver {id}, whose submit was cut off"));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_old(&self, metadata: &Metadata) -> bool {
+        metadata.creation_timestamp.is_some_and(|time| is_older(time, self.age))
+            && metadata.deletion_timestamp.is_none()
+    }
+
+    /// What has since got an owner, or has started, stays.
+    async fn delete_unchanged(&self, all: &str, metadata: &Metadata) -> Result<bool, Fault> {
+        let seen = json!({"uid": metadata.uid, "resourceVersion": metadata.resource_version});
+        let path = format!("{all}/{}", metadata.name);
+        match self.client.delete(&path, &json!({"preconditions": seen})).await {
+            Err(fault) if fault.is(StatusCode::CONFLICT) => Ok(false),
+            deleted => deleted,
+        }
+    }
+
     async fn objects(&self, kind: Kind) -> Result<(), Fault> {
         let path = kind.path(self.namespace);
         for object in self.client.list::<Value>(&path, &[("labelSelector", MARK)]).await? {
             let metadata = Metadata::deserialize(&object["metadata"]).unwrap_or_default();
             let is_stranded =
-                metadata.creation_timestamp.is_some_and(|time| is_older(time, self.age))
-                    && metadata.deletion_timestamp.is_none()
-                    && object["metadata"]["ownerReferences"][0].is_null();
+                self.is_old(&metadata) && object["metadata"]["ownerReferences"][0].is_null();
             let Some(app_id) = metadata.labels.get(MARK).filter(|_| is_stranded) else { continue };
-            let (name, path) = (&metadata.name, format!("{path}/{}", metadata.name));
+            let name = &metadata.name;
             if let Some(pod) = self.driver(app_id).await? {
+                let path = format!("{path}/{name}");
                 self.client.call::<Value>(Method::PATCH, &path, &adoption(&owners(&pod))).await?;
                 let id = pod.submission_id();
                 output::note(format_args!(
@@ -206,14 +253,7 @@ impl Sweep<'_> {
                 ));
             } else if kind == Kind::PersistentVolumeClaim && self.may_be_used(&object).await? {
                 output::warning(format_args!("left {kind:?} {name}: a later job may have used it"));
-            } else {
-                // A submit that was only held up, and has since given it an owner, keeps it.
-                let seen =
-                    json!({"uid": metadata.uid, "resourceVersion": metadata.resource_version});
-                match self.client.delete(&path, &json!({"preconditions": seen})).await {
-                    Err(fault) if fault.is(StatusCode::CONFLICT) => continue,
-                    deleted => deleted?,
-                }
+            } else if self.delete_unchanged(&path, &metadata).await? {
                 output::note(format_args!("removed {kind:?} {name}, whose driver does not exist"));
             }
         }
@@ -230,9 +270,12 @@ impl Sweep<'_> {
         Ok(volumes.any(|it| it["persistentVolumeClaim"]["claimName"] == claim["metadata"]["name"]))
     }
 
+    /// One that is being deleted before it has started needs nothing.
     async fn driver(&self, app_id: &str) -> Result<Option<Pod>, Fault> {
         let selector = format!("{APP_ID_LABEL}={app_id},{ROLE_LABEL}=driver");
         let path = Kind::Pod.path(self.namespace);
-        Ok(self.client.list(&path, &[("labelSelector", &selector)]).await?.pop())
+        let pod: Option<Pod> =
+            self.client.list(&path, &[("labelSelector", &selector)]).await?.pop();
+        Ok(pod.filter(|pod| pod.metadata.deletion_timestamp.is_none() || pod.has_started()))
     }
 }

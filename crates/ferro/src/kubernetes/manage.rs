@@ -116,7 +116,7 @@ impl Kubernetes {
         let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
         let options = json!({"gracePeriodSeconds": self.grace_seconds()?, "preconditions": {"uid": pod.metadata.uid}});
         let result = self.client.delete(&path, &options).await;
-        Ok(result.map_err(|fault| {
+        Ok(result.map(drop).map_err(|fault| {
             self.client.problem(&format!("cannot delete {}", pod.submission_id()), &fault)
         })?)
     }

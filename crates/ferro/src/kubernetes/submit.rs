@@ -5,11 +5,11 @@ use futures_util::future::join;
 use spark::app::{AppRef, Manager};
 use spark::checks::Finding;
 use spark::kubernetes::{Kind, NAMESPACE, Plan, Pod};
-use spark::{Env, Job, Problem};
+use spark::{Env, Job, Problem, Redactor};
 
 use super::checks::Checks;
 use super::client::{Client, Fault, retrying};
-use super::create::{self, Cause, Failure};
+use super::create::{self, Cause, Failure, Left};
 use super::{Cancel, Event, Report, upload};
 
 pub struct Submit<'a> {
@@ -129,12 +129,10 @@ impl Submit<'_> {
 
     async fn give_up(&self, checks: &Checks<'_>, Failure { cause, left }: Failure) -> Box<Stop> {
         // A driver that could not be removed still needs its files.
-        if left.is_empty() {
+        if !left.has_driver {
             upload::discard(&self.plan.uploads, self.job, self.env).await;
         }
-        let left = left
-            .iter()
-            .map(|what| format!("may be left in the namespace {}: {what}", self.plan.namespace));
+        let left = self.describe(&left);
         match cause {
             Cause::Cancelled => anyhow::Error::from(interrupted().all_evidence(left)).into(),
             Cause::Refused { object, fault } => {
@@ -144,6 +142,25 @@ impl Submit<'_> {
                 Stop::at(problem.all_evidence(left), fault, Some(object.kind))
             }
         }
+    }
+
+    /// What is left, and how to remove it.
+    fn describe(&self, Left { objects, has_driver }: &Left) -> Vec<String> {
+        let Plan { namespace, pod, uploads, .. } = self.plan;
+        let server = Redactor::urls(&self.client.login().server);
+        let place = format!("--master k8s://{server} -n {namespace}");
+        let name = |what| format!("may be left in the namespace {namespace}: {what}");
+        let mut lines = Vec::from_iter(objects.iter().map(name));
+        if *has_driver {
+            lines.extend(upload::own_targets(uploads).map(|it| format!("may be left: {it}")));
+            lines.push(format!("the job may run: `ferro kill {place} {}` stops it", pod.name));
+        }
+        if !lines.is_empty() {
+            lines.push(format!(
+                "after an hour, `ferro cache prune {place}` removes what no job uses"
+            ));
+        }
+        lines
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use fetch::Progress;
 use fetch::store::{self, Object, Stores};
 use spark::kubernetes::uploads::Upload;
-use spark::{Conf, Env, Job, Resource};
+use spark::{Conf, Env, Job, Problem, Resource};
 use tokio::task::spawn_blocking;
 
 use super::leftovers;
@@ -49,12 +49,16 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
     Ok(())
 }
 
-/// Removes what a failed submit uploaded. What it cannot is left to `ferro cache prune`.
+/// Removes what a failed submit uploaded, or names it.
 pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
     let targets = own_targets(uploads).cloned().collect();
     match remove(targets, &job.conf, job.proxy_user.as_deref(), env).await {
         Ok(()) => leftovers::forget_uploads(uploads, env),
-        Err(error) => output::warning(format_args!("uploads may be left: {error:#}")),
+        Err(error) => output::warning(
+            Problem::new(format!("uploads may be left: {error:#}"))
+                .all_evidence(own_targets(uploads))
+                .hint("no job uses them, so delete each with its folder"),
+        ),
     }
 }
 

@@ -73,12 +73,14 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     submission.add_findings(plan.withheld_finding());
     // Time for the answer, for a search if that is lost, and for the kill.
     let patience = cluster.patience.for_reply * 3;
-    let lookout = Lookout::holding(in_doubt("the submit was interrupted"), patience)?;
+    let last_words = upload::name_in(in_doubt("the submit was interrupted"), &uploads);
+    let lookout = Lookout::holding(last_words, patience)?;
     upload::send(&uploads, &submission)?;
-    let id = create(&cluster, &plan, protocol).map_err(|problem| {
+    let id = create(&cluster, &plan, protocol).map_err(|mut problem| {
         drop(submission.report_findings());
-        if problem.message != IN_DOUBT {
-            upload::discard(&uploads, &submission);
+        match problem.message == IN_DOUBT {
+            true => problem = upload::name_in(problem, &uploads),
+            false => upload::discard(&uploads, &submission),
         }
         Problem { exit_code: lookout.heard().unwrap_or(problem.exit_code), ..problem }
     })?;
@@ -164,7 +166,7 @@ fn withdraw(
             upload::discard(uploads, submission);
             Problem::new("the submit was interrupted and withdrawn")
         }
-        Err(refusal) => Problem::new("the submit was interrupted")
+        Err(refusal) => upload::name_in(Problem::new("the submit was interrupted"), uploads)
             .all_evidence([refusal.message].into_iter().chain(refusal.evidence))
             .hint(format!("the job may have run: see `ferro status {id}` before you submit again")),
     }

@@ -67,6 +67,12 @@ pub fn discard(uploads: &[Upload], Submission { job, site, .. }: &Submission) {
     let _ = with_any(uploads, upload::discard(uploads, job, &site.env).map(Ok));
 }
 
+/// For an error after which a driver may have the uploads, so that they stay.
+pub fn name_in(problem: Problem, uploads: &[Upload]) -> Problem {
+    let line = |target| format!("may be left, to delete once no driver needs it: {target}");
+    problem.all_evidence(upload::own_targets(uploads).map(line))
+}
+
 fn with_any(uploads: &[Upload], work: impl Future<Output = Result<()>>) -> Result<()> {
     if uploads.is_empty() { Ok(()) } else { runtime::run(work) }
 }

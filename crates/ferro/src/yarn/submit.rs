@@ -21,7 +21,7 @@ use super::connection::advise;
 use super::inputs::{self, Prepared};
 use super::shared_jars::{SHARE_KEY, Store};
 use super::staging::{Content, Staging};
-use super::wait::{CLEAN_UP_PATIENCE, Goal, Watcher};
+use super::wait::{CLEAN_UP_PATIENCE, Goal, UNANSWERED, Watcher};
 use super::{leftovers, manage, report, scheduler};
 use crate::output::when_slow;
 use crate::signals::{GRACE, Signals};
@@ -150,9 +150,15 @@ impl Request<'_> {
             };
             // Without its files, an application that got through unseen cannot start.
             self.watcher.clean_up().await;
+            if !is_answered && !is_sent.get() {
+                self.watcher.warn_of_folder(UNANSWERED);
+            }
             withdrawn
         };
-        let is_withdrawn = signals.race(undo).await.unwrap_or(!is_sent.get());
+        let is_withdrawn = signals.race(undo).await.unwrap_or_else(|_| {
+            self.watcher.warn_of_folder("interrupted again");
+            !is_sent.get()
+        });
         let problem = match outcome {
             Ok(result) if is_withdrawn => return result,
             Ok(result) => {

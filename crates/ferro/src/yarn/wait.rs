@@ -13,12 +13,13 @@ use super::connection::Connection;
 use super::report::Display;
 use crate::cluster::way_back;
 use crate::output;
-use crate::signals::Signals;
+use crate::signals::{GRACE, Signals, stopped_waiting};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Every application waits for a node's next heartbeat. That is not worth a warning.
 const USUAL_WAIT: Duration = Duration::from_secs(3);
 pub const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
+pub const UNANSWERED: &str = "a request to make it got no answer, and may yet be carried out";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -46,19 +47,53 @@ impl<'a> Watcher<'a> {
 
     /// A signal ends the waiting, and not the job.
     pub async fn follow(&self, first: Report, goal: Goal, signals: &mut Signals) -> Result<Report> {
-        signals.detaching(first.id, self.reach(first, goal)).await
+        let id = first.id;
+        let code = match signals.race(self.reach(first, goal)).await {
+            Ok(result) => return result,
+            Err(code) => code,
+        };
+        // The job may have ended since the last report, or the signal may have cut off the clean-up.
+        let problem = match signals.race(timeout(GRACE, self.connection.manager.report(id))).await {
+            Ok(Ok(Ok(Some(report)))) if report.state().is_final() => {
+                if signals.race(self.clean_up()).await.is_err() {
+                    self.warn_of_folder("interrupted again");
+                }
+                Problem::new(format!("interrupted after the end of {id}"))
+                    .hint(format!("`ferro status {id}` tells how it ended"))
+            }
+            _ => stopped_waiting(id).all_evidence(self.files_left()),
+        };
+        bail!(problem.exit_code(code))
     }
 
     pub async fn clean_up(&self) {
         let Some(folder) = self.staging else { return };
-        let deleting = bearing_errors(|| self.connection.storage.files.delete(folder));
-        let cause = match timeout(CLEAN_UP_PATIENCE, deleting).await {
+        let files = &self.connection.storage.files;
+        // A request that is still on its way would make the folder again.
+        let doubt =
+            files.unanswered_folder().and_then(|given_up| GRACE.checked_sub(given_up.elapsed()));
+        if let Some(rest) = doubt {
+            sleep(rest).await;
+        }
+        match timeout(CLEAN_UP_PATIENCE, bearing_errors(|| files.delete(folder))).await {
+            Ok(Ok(_)) if doubt.is_some() => self.warn_of_folder(UNANSWERED),
             // What could not be made need not be deleted.
-            Ok(Ok(_) | Err(hadoop::Error::Denied(_))) => return,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "the NameNode does not answer".to_owned(),
-        };
-        output::warning(format_args!("cannot delete {folder}: {cause}"));
+            Ok(Ok(_) | Err(hadoop::Error::Denied(_))) => {}
+            Ok(Err(error)) => self.warn_of_folder(&error.to_string()),
+            Err(_) => self.warn_of_folder("the NameNode does not answer"),
+        }
+    }
+
+    pub fn warn_of_folder(&self, cause: &str) {
+        let Some(folder) = self.staging else { return };
+        let hint = "delete it, or after an hour run `ferro cache prune` with the submit's settings";
+        output::warning(Problem::new(format!("{folder} may be left: {cause}")).hint(hint));
+    }
+
+    /// For an error after which the job goes on unwatched.
+    fn files_left(&self) -> Option<String> {
+        let folder = self.staging?;
+        Some(format!("if the job ends and leaves {folder}, `ferro cache prune` removes it"))
     }
 
     async fn reach(&self, mut report: Report, goal: Goal) -> Result<Report> {
@@ -117,7 +152,8 @@ impl<'a> Watcher<'a> {
                 )
             }
             Err(error) => {
-                bail!(Problem::new(format!("cannot follow the job: {error}")).hint(way_back(id)))
+                let problem = Problem::new(format!("cannot follow the job: {error}"));
+                bail!(problem.all_evidence(self.files_left()).hint(way_back(id)))
             }
         }
     }
@@ -125,6 +161,7 @@ impl<'a> Watcher<'a> {
     async fn give_up(&self, id: ApplicationId, obstacle: Option<Problem>) -> anyhow::Error {
         if let Err(error) = self.connection.manager.kill(id).await {
             return Problem::new(format!("the driver is late, and cannot be killed: {error}"))
+                .all_evidence(self.files_left())
                 .hint(way_back(id))
                 .into();
         }

@@ -107,6 +107,41 @@ fn pruning_spares_a_claim_that_a_later_job_may_have_used() {
     assert_eq!(names, ["idle"]);
 }
 
+#[test]
+fn pruning_removes_a_driver_without_its_service_unless_it_has_started() {
+    let driver = |name: &str, phase: &str| {
+        let labels = json!({"spark-role": "driver", "ferro/service": name});
+        let metadata = json!({"name": name, "namespace": "default", "labels": labels,
+            "creationTimestamp": "2020-01-01T00:00:00Z"});
+        let status = json!({"name": "", "state": {phase: {}}});
+        json!({"metadata": metadata, "status": {"containerStatuses": [status]}})
+    };
+    let api = Api::start(move |_, request| match &*request.action() {
+        "GET pods" => {
+            let pods = [("whole", "waiting"), ("cut", "waiting"), ("busy", "running")];
+            Some(Reply::Json(json!({"items": pods.map(|(name, phase)| driver(name, phase))})))
+        }
+        "GET services" if !request.path.ends_with("/whole") => None,
+        _ => Some(Reply::Json(json!({}))),
+    });
+    let outcome = Context::new().run(&format!("cache prune --master k8s://{}", api.url));
+    outcome.succeeded().says("removed the driver default:cut").says("`ferro kill default:busy`");
+    assert_eq!(api.actions().iter().filter(|action| action.starts_with("DELETE")).count(), 1);
+}
+
+#[test]
+fn a_request_that_a_signal_cuts_off_is_named_with_the_way_to_undo_it() {
+    let (context, (api, barrier)) = (Context::new(), holding_the_pod());
+    let line = format!("submit {} local:///a.jar", api.flags());
+    let mut ferro = Running::start(&mut context.ferro(&line));
+    barrier.wait();
+    let outcome = ferro.signal(Signal::TERM).finish().exited(143).says("may yet be carried out");
+    outcome.says(&format!("`ferro cache prune --master k8s://{} -n default`", api.url));
+    barrier.wait();
+    let pod = eventually("the late pod", || api.objects().pop());
+    assert!(pod["metadata"]["labels"]["ferro/service"].is_string());
+}
+
 /// Answers each connection with `head`, and then with a byte at a time for as long as it is open.
 fn dripping(head: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -173,7 +173,9 @@ fn assert_one_whole_driver(api: &Api) {
     let [conf, service, _] = others.map(|object| (object["metadata"]["name"].clone(), object));
     assert!(pod["spec"]["volumes"].to_string().contains(&conf.0.to_string()));
     assert!(conf.1["data"].to_string().contains(service.0.as_str().unwrap()));
-    assert_eq!(service.1["spec"]["selector"], pod["metadata"]["labels"]);
+    let mut labels = service.1["spec"]["selector"].clone();
+    labels["ferro/service"] = service.0;
+    assert_eq!(labels, pod["metadata"]["labels"]);
 }
 
 /// Makes an authority, and certificates for the server and a client, by the guide's commands.
