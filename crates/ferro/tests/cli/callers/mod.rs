@@ -17,6 +17,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::context::{Context, FERRO, Outcome, SPARK_3, project, run};
+use crate::python_projects::UV_RELEASE;
 
 const SCHEDULERS: [&str; 5] = [
     "apache-airflow==3.4.1",
@@ -52,11 +53,12 @@ static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
     let program = |name: &str| Command::new(folder.join("bin").join(name));
     if !folder.join("bin/uv").exists() {
         run(Command::new("python3").args(["-m", "venv"]).arg(&folder)).succeeded();
-        run(program("pip").args(["install", "uv"])).succeeded();
+        run(program("pip").args(["install", UV_RELEASE])).succeeded();
     }
     // pip would take a minute over their 160 packages.
-    run(program("uv").args(["pip", "install"]).args(SCHEDULERS).env("VIRTUAL_ENV", &folder))
-        .succeeded();
+    let mut uv = program("uv");
+    uv.args(["pip", "install", "-c"]).arg(project("crates/ferro/tests/cli/callers/pins.txt"));
+    run(uv.args(SCHEDULERS).env("VIRTUAL_ENV", &folder)).succeeded();
     folder.join("bin/python")
 });
 

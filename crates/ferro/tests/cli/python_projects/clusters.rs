@@ -17,8 +17,9 @@ fn numpy_project<'a>(context: &'a Context, python: &str) -> Desk<'a> {
     let (desk, version) = (Desk(context), describe(python).1);
     run(Command::new(python).args(["-I", "-c", "import numpy"])).exited(1);
     let platform = format!("--platform=manylinux_2_28_{}", std::env::consts::ARCH);
-    let words = ["download", "numpy", "--no-deps", &platform, "--python-version", &version, "-d"];
-    for wheel in fetched(&format!("numpy-{version}"), &words).read_dir().unwrap().flatten() {
+    let words =
+        ["download", "numpy==2.4.6", "--no-deps", &platform, "--python-version", &version, "-d"];
+    for wheel in fetched(&format!("numpy-2.4.6-{version}"), &words).read_dir().unwrap().flatten() {
         context.write(
             &format!("wheels/{}", wheel.file_name().display()),
             fs::read(wheel.path()).unwrap(),

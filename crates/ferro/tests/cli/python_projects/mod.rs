@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use crate::context::{Context, Outcome, lasting_cache, run};
 
+pub const UV_RELEASE: &str = "uv==0.14.0";
 const INSTALLERS: [&str; 2] = ["uv", "pip"];
 
 /// Has the caller's pip fill a folder, once for all runs. It may use the caller's index.
@@ -38,7 +39,9 @@ fn describe(python: &str) -> (String, String) {
 
 /// A `PATH` with uv, and with Python ahead of any shim.
 fn path() -> String {
-    static UV: LazyLock<PathBuf> = LazyLock::new(|| fetched("uv", &["install", "uv", "--target"]));
+    static UV: LazyLock<PathBuf> = LazyLock::new(|| {
+        fetched(&UV_RELEASE.replace("==", "-"), &["install", UV_RELEASE, "--target"])
+    });
     let python = Path::new(&PYTHON.0).parent().unwrap().display();
     format!("{}/bin:{python}:{}", UV.display(), std::env::var("PATH").unwrap())
 }

@@ -37,7 +37,8 @@ fn the_template_runs_and_passes_its_own_test() {
 
     // As if its dev group were installed.
     let zips = glob::glob(&format!("{}/python/lib/*.zip", context.spark_home.display())).unwrap();
-    let packages = zips.flatten().chain([fetched("pytest", &["install", "pytest", "--target"])]);
+    let packages =
+        zips.flatten().chain([fetched("pytest-9.2.0", &["install", "pytest==9.2.0", "--target"])]);
     let mut pytest = context.command("python3");
     pytest.env("PATH", path()).env("PYTHONPATH", std::env::join_paths(packages).unwrap());
     run(pytest.args(["-m", "pytest"]).current_dir(context.path("my words")))
