@@ -1,6 +1,8 @@
 //! Real masters and workers of both releases. A cluster takes seconds to start, so each release's
 //! cases share one.
 
+use std::collections::HashSet;
+
 use super::lab::{Lab, driver_id, eventually, with_job};
 use crate::callers;
 use crate::context::{Context, SPARK_3, SPARK_4, run, spark_home};
@@ -142,10 +144,19 @@ fn status_and_kill_work_on_either_port(lab: &Lab) {
 
 /// Pitfall: the jar is not shipped.
 fn a_jar_that_the_worker_cannot_see_fails_the_submit(lab: &Lab) {
-    for master in ["--master @RPC -c spark.ferro.standalone.startWait=2m", "--master @RPC", REST] {
+    let fails = |master: &str| {
         let outcome = lab.run(&format!("@CLUSTER {master} --class A /only/here/app.jar"));
         outcome.exited(1).says("is ERROR").says("/only/here/app.jar").says("every worker must see");
-    }
+    };
+    // A worker's first fetch may outlast the default wait, and the master picks one at random.
+    let mut warm = HashSet::new();
+    eventually("each worker's turn", || {
+        fails("--master @RPC -c spark.ferro.standalone.startWait=2m");
+        warm.insert(lab.run("status --json last").json()["details"]["worker"].to_string());
+        (warm.len() == lab.context.path("lab/work").read_dir().unwrap().count()).then_some(())
+    });
+    fails("--master @RPC");
+    fails(REST);
 }
 
 fn a_failed_driver_fails_the_submit(lab: &Lab) {
