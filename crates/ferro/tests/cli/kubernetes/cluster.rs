@@ -78,12 +78,14 @@ fn the_roles_that_ferro_prints_are_enough(lab: &Lab) {
     let refusal =
         refusal.says("create, patch secrets").says("networkpolicies").says("secretsInConfigMap");
     apply_hint(&refusal.stderr);
+    lab.await_right("default:ci", "create secrets");
     lab.ferro(&job).succeeded().says("exit code: 0");
 
     let account = "-c spark.kubernetes.authenticate.driver.serviceAccountName=default";
     let job =
         format!("submit {}", shell_job(lab, "powerless", "", &format!("{NO_WAIT} {account}")));
     apply_hint(&lab.ferro(&job).succeeded().says("`default` may not start executors").stderr);
+    lab.await_right("default:default", "create pods");
     lab.ferro(&job).succeeded().lacks("warning");
 }
 
@@ -114,7 +116,12 @@ fn quotas_are_foreseen(lab: &Lab) {
     lab.kubectl("create namespace tight");
     lab.kubectl("-n tight create serviceaccount spark");
     lab.kubectl("-n tight create quota small --hard=requests.memory=3Gi");
-    eventually("the quota", || lab.get("quota -n tight")[0]["status"].get("used").cloned());
+    // Admission goes by a cache too. Once that has the quota, it refuses a pod that names no size.
+    let probe = r#"kubectl -n tight run a --image a --dry-run=server
+        --overrides '{"spec": {"serviceAccountName": "spark"}}'"#;
+    let is_refused = || run(&mut lab.command(probe)).stderr.contains("must specify");
+    eventually("the quota", || is_refused().then_some(()));
+    eventually("its use", || lab.get("quota -n tight")[0]["status"].get("used").cloned());
     let submit = |more: &str| {
         let more = format!("{NO_WAIT} -c spark.kubernetes.namespace=tight {more}");
         lab.ferro(&format!(
@@ -139,7 +146,7 @@ fn a_driver_that_cannot_start_says_why(lab: &Lab) {
     let mut node =
         start("no-node", "-c spark.kubernetes.node.selector.a=b -c spark.ferro.startTimeout=3s");
     image.shows("the driver is not starting: ErrImagePull");
-    secret.shows(r#"secret "absent" not found"#);
+    secret.shows(r#"secrets "absent" not found"#);
     node.finish().exited(1).says("not starting: Unschedulable").says("so it was deleted");
     lab.await_count("pods -l spark-app-name=no-node", 0);
 

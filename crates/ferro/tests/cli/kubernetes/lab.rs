@@ -81,6 +81,13 @@ impl Lab {
         eventually(&format!("{count} of {what}"), look)
     }
 
+    /// The API server goes by a cache of the roles, which lags behind a grant.
+    #[track_caller]
+    pub fn await_right(&self, account: &str, action: &str) {
+        let line = format!("kubectl auth can-i {action} --as system:serviceaccount:{account}");
+        eventually(&line, || (run(&mut self.command(&line)).code == Some(0)).then_some(()));
+    }
+
     #[track_caller]
     pub fn assert_no_failed_mount(&self) {
         let mut events = self.get("events -A --field-selector reason=FailedMount");
