@@ -4,6 +4,7 @@ import os
 import platform
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -51,6 +52,8 @@ def environment(version: str, work: Path) -> dict[str, str]:
         "SPARK_LOCAL_IP": "127.0.0.1",
         "FERRO_CACHE_DIR": str(work / "cache"),
         "FERRO_ENGINE": "native",
+        # A benchmark uses the machine's Java, and never downloads one.
+        "FERRO_JAVA_DOWNLOAD_URL": "http://127.0.0.1:1",
     }
 
 
@@ -62,18 +65,42 @@ def run(command: Command, env: Mapping[str, str], cwd: Path | None = None) -> Ru
     """Times one cold process, which must succeed. Memory is that of its largest process."""
     with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("r") as usage:
         # A child of Python would start with Python's own size as its peak.
-        timed: Command = ["time", "-f", "%U %S %M", "-o", usage.name, *command]
+        timed: Command = ["time", "-f", "%M", "-o", usage.name, *command]
         start = time.perf_counter()
-        code = subprocess.call(
+        process = subprocess.Popen(
             timed, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
+        # `time` would round the CPU time to 10 ms.
+        _, status, used = os.wait4(process.pid, 0)
+        code = process.returncode = os.waitstatus_to_exitcode(status)
         seconds = time.perf_counter() - start
         output.seek(0)
         text = output.read()
         if code != 0:
             raise SystemExit(f"{command} exited with {code}:\n{text[-3000:]}")
-        user, system, kib = map(float, usage.read().split())
-    return Run(seconds, user + system, kib / 1024, text)
+        return Run(seconds, used.ru_utime + used.ru_stime, int(usage.read()) / 1024, text)
+
+
+def mib(pid: int, field: str) -> float:
+    """A live process's memory: `VmRSS` now, or `VmHWM` at its peak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+
+def free_port() -> int:
+    return int(subprocess.check_output([PROJECT / "lab/ports", "1"]))
+
+
+def on_kube(script: Command, *mode: str) -> None:
+    """Runs a Python script inside a new cluster of lab/kube, whose network has no way out."""
+    lab = PROJECT / "lab/kube"
+    with tempfile.TemporaryDirectory() as work:
+        env = os.environ | {"KUBE_LAB_STATE": f"{work}/lab", "FERRO_BINARY": str(ferro())}
+        try:
+            subprocess.run([lab, "up", *mode], env=env, check=True)
+            subprocess.run([lab, "exec", sys.executable, *script], env=env, check=True)
+        finally:
+            subprocess.run([lab, "down"], env=env, check=True)
 
 
 def median(runs: Sequence[Run]) -> Run:

@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import json
 import re
-import socket
 import subprocess
 import tempfile
 import time
@@ -84,8 +83,7 @@ def compress(log: Path, codec: str) -> Path:
 
 def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
     """Seconds for a server that is already up to answer, its peak MiB, and its executors."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = harness.free_port()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def ask(path: str) -> Any:
@@ -108,8 +106,7 @@ def first_load(log: Path, work: Path) -> tuple[float, float, Any]:
             start = time.perf_counter()
             executors = ask(f"/{applications[0]['id']}/allexecutors")
             seconds = time.perf_counter() - start
-            status = Path(f"/proc/{server.pid}/status").read_text()
-            return seconds, int(status.split("VmHWM:")[1].split()[0]) / 1024, executors
+            return seconds, harness.mib(server.pid, "VmHWM"), executors
         finally:
             server.kill()
 

@@ -63,9 +63,9 @@ class Mirror(ThreadingHTTPServer):
     # Each copy looks up the host, and a burst of those can overrun a name server.
     copying = threading.Semaphore(6)
 
-    def __init__(self, folder: Path, upstream: str) -> None:
+    def __init__(self, folder: Path, upstream: str, latency: float = LATENCY) -> None:
         super().__init__(("127.0.0.1", 0), Delayed)
-        self.folder, self.upstream = folder, upstream
+        self.folder, self.upstream, self.latency = folder, upstream, latency
         self.url = f"http://127.0.0.1:{self.server_port}/"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -78,7 +78,7 @@ class Delayed(SimpleHTTPRequestHandler):
     def translate_path(self, path: str) -> str:
         file = self.server.folder / path.lstrip("/")
         if not self.server.upstream:
-            time.sleep(LATENCY)
+            time.sleep(self.server.latency)
         elif not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -93,13 +93,18 @@ class Delayed(SimpleHTTPRequestHandler):
         pass
 
 
+def no_java(work: Path) -> dict[str, str]:
+    """ferro ends by becoming the driver. With this Java, only its own work is timed."""
+    (work / "java/bin").mkdir(parents=True)
+    (work / "java/release").write_text('JAVA_VERSION="17.0.1"\n')
+    (work / "java/bin/java").symlink_to(shutil.which("true") or "true")
+    return {"JAVA_HOME": str(work / "java")}
+
+
 class Bench:
     def __init__(self, work: Path) -> None:
         self.work, self.home = work, work / "home"
-        # ferro ends by becoming the driver. With this Java, only its own work is timed.
-        (work / "java/bin").mkdir(parents=True)
-        (work / "java/release").write_text('JAVA_VERSION="17.0.1"\n')
-        (work / "java/bin/java").symlink_to(shutil.which("true") or "true")
+        self.no_java = no_java(work)
         (work / "app.py").touch()
 
     def env(self, repository: str) -> dict[str, str]:
@@ -125,7 +130,7 @@ class Bench:
         return path
 
     def ferro(self, repository: str, package: str) -> Run:
-        env = self.env(repository) | {"JAVA_HOME": str(self.work / "java")}
+        env = self.env(repository) | self.no_java
         options = ["--packages", package] if package else []
         return harness.run([harness.ferro(), "submit", *options, "app.py"], env, self.work)
 

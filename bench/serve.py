@@ -13,7 +13,6 @@ import ssl
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import uuid
@@ -26,7 +25,6 @@ from typing import Any
 
 import harness
 
-KUBE = harness.PROJECT / "lab/kube"
 API = "127.0.0.1:6443"
 VERSION = "4.2.1"
 CALLERS = 8
@@ -43,10 +41,10 @@ class Peer:
         if token:
             self.headers["Authorization"] = f"Bearer {token}"
 
-    def post(self, path: str, body: str, status: int = 201) -> bytes:
+    def post(self, path: str, body: str, status: int = 201, method: str = "POST") -> bytes:
         if not hasattr(self.local, "connection"):
             self.local.connection = self.connect()
-        self.local.connection.request("POST", path, body.encode(), self.headers)
+        self.local.connection.request(method, path, body.encode(), self.headers)
         response = self.local.connection.getresponse()
         answer: bytes = response.read()
         if response.status != status:
@@ -58,7 +56,7 @@ def kubectl(*words: str | Path) -> str:
     return subprocess.check_output(["kubectl", *words], text=True)
 
 
-def request(name: str) -> str:
+def request(name: str, *more: str) -> str:
     """What the operator sends for a small SparkApplication."""
     submission = str(uuid.uuid5(uuid.NAMESPACE_OID, name))
     conf = {
@@ -81,7 +79,8 @@ def request(name: str) -> str:
         }
     words = ["--master", f"k8s://https://{API}", "--deploy-mode", "cluster", "--name", name]
     words += [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
-    return json.dumps(body | {"spark_submit_args": [*words, "--class", "Job", "local:///job.jar"]})
+    words += [*more, "--class", "Job", "local:///job.jar"]
+    return json.dumps(body | {"spark_submit_args": words})
 
 
 @contextmanager
@@ -116,11 +115,6 @@ def model_objects(state: Path) -> list[tuple[str, str]]:
     ]
 
 
-def mib(pid: int, field: str) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split(f"{field}:")[1].split()[0]) / 1024
-
-
 def cpu_seconds(pid: int) -> float:
     ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
@@ -139,9 +133,14 @@ def at_once(send: Callable[[str], None], names: Iterable[str]) -> float:
     return time.perf_counter() - start
 
 
-def measure(state: Path, count: int) -> None:
+def account() -> str:
+    """Applies the manifest, and returns a token of its account."""
     kubectl("apply", "-f", harness.PROJECT / "deploy/serve.yaml")
-    token = kubectl("create", "token", "-n", "ferro", "ferro", "--duration=2h").strip()
+    return kubectl("create", "token", "-n", "ferro", "ferro", "--duration=2h").strip()
+
+
+def measure(state: Path, count: int) -> None:
+    token = account()
     tls = ssl.create_default_context(cafile=state / "pki/ca.crt")
     api = Peer(lambda: http.client.HTTPSConnection(API, context=tls), token)
     with serve(state, token) as (server, pid):
@@ -169,10 +168,10 @@ def measure(state: Path, count: int) -> None:
         for part in range(10):
             for who, send in senders.items():
                 seconds[who] += at_once(send, (f"{who}-{part}-{n}" for n in range(sizes[who])))
-            memory.append(f"{mib(pid, 'VmRSS'):.1f}")
+            memory.append(f"{harness.mib(pid, 'VmRSS'):.1f}")
         cpu = (cpu_seconds(pid) - cpu) / (10 * sizes["ferro"])
         at_once(lambda name: submit(name, 200), submitted[:: max(count // 100, 1)])
-        peak = mib(pid, "VmHWM")
+        peak = harness.mib(pid, "VmHWM")
 
     listed = kubectl("get", "pods", "--no-headers", "-L", "spark-app-name").splitlines()
     drivers = Counter(line.split()[-1] for line in listed if not line.startswith("floor"))
@@ -203,13 +202,7 @@ def main(words: list[str]) -> None:
         return
     # The lab's network has no way out, so builds and installs come first.
     harness.spark_home(VERSION)
-    with tempfile.TemporaryDirectory() as work:
-        env = os.environ | {"KUBE_LAB_STATE": f"{work}/lab", "FERRO_BINARY": str(harness.ferro())}
-        try:
-            subprocess.run([KUBE, "up", "--api-only"], env=env, check=True)
-            subprocess.run([KUBE, "exec", sys.executable, __file__, *words], env=env, check=True)
-        finally:
-            subprocess.run([KUBE, "down"], env=env, check=True)
+    harness.on_kube([__file__, *words], "--api-only")
 
 
 if __name__ == "__main__":

@@ -52,6 +52,15 @@ def one_line() -> str:
     return rows().replace("\n", "")
 
 
+def write_log(log: Path, text: str, megabytes: int) -> None:
+    """`text` over and over, and then a failure."""
+    piece = text.encode()
+    with log.open("wb") as file:
+        while file.tell() < megabytes * 10**6:
+            file.write(piece)
+        file.write(b"\n" + (RECORDED / ENDING).read_bytes())
+
+
 def main() -> None:
     megabytes = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     kinds: list[tuple[str, Callable[[], str], int]] = [
@@ -70,11 +79,7 @@ def main() -> None:
         why: harness.Command = [harness.ferro(), "why", log]
         grep: harness.Command = [shutil.which("grep") or "grep", "-cE", "ERROR|Exception", log]
         for name, make, size in kinds:
-            piece = make().encode()
-            with log.open("wb") as file:
-                while file.tell() < size * 10**6:
-                    file.write(piece)
-                file.write(b"\n" + (RECORDED / ENDING).read_bytes())
+            write_log(log, make(), size)
             ours = harness.median([harness.run(why, env) for _ in range(RUNS)])
             theirs = harness.run(grep, env)
             if make is not failures and ANSWER not in ours.output:
