@@ -88,8 +88,9 @@ class Bench:
     def create(self, number: int) -> Any:
         return json.loads(self.api.post(PODS, self.copy(self.model, number)))
 
-    def end(self, number: int, code: int) -> None:
-        path = f"{PODS}/job-{number}-driver"
+    def end(self, number: str) -> None:
+        """The driver exits with its own number."""
+        path, code = f"{PODS}/job-{number}-driver", int(number)
         pod = json.loads(self.api.post(path, "", 200, "GET"))
         container = {key: pod["spec"]["containers"][0][key] for key in ("name", "image")}
         container["state"] = {"terminated": {"exitCode": code}}
@@ -137,8 +138,7 @@ class Bench:
         with self.record.open("a") as record:
             record.writelines(self.copy(self.model_line, number) for number in numbers)
         self.count, given = count, f"{count:,} applications"
-        self.end(0, 0)
-        self.end(1, 1)
+        serve.at_once(self.end, ["0", "1"])
         self.kubelet.megabytes = 0
 
         def time(name: str, words: str, expect: str = "") -> None:
