@@ -3,18 +3,25 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::event::{self, Event, Kind};
 use crate::{Error, Result, codec};
 
 pub const LINE_LIMIT: u64 = 256 << 20;
+/// Only one event above this size is in memory at a time.
+pub const LARGE: usize = 8 << 20;
 /// Enough of a line to tell its event.
 const PEEK: u64 = 128;
+
+/// Logs are listed side by side, and those with large events take turns.
+static TURN: Mutex<()> = Mutex::new(());
 
 pub struct Lines<'a> {
     text: BufReader<UpToCut<'a>>,
     wanted: fn(Kind) -> bool,
     count: u64,
+    turn: Option<MutexGuard<'static, ()>>,
     pub is_compressed: bool,
 }
 
@@ -36,7 +43,7 @@ impl<'a> Lines<'a> {
     pub fn new(raw: impl Read + 'a, wanted: fn(Kind) -> bool) -> Result<Self> {
         let (text, is_compressed) = codec::decompress(raw)?;
         let text = BufReader::with_capacity(256 << 10, UpToCut { text, is_cut: false });
-        Ok(Self { text, wanted, count: 0, is_compressed })
+        Ok(Self { text, wanted, count: 0, turn: None, is_compressed })
     }
 
     /// Appends the next line that may be wanted to `buffer`.
@@ -56,14 +63,21 @@ impl<'a> Lines<'a> {
                 }
                 continue;
             }
-            if !is_whole {
-                let rest = self.text.by_ref().take(LINE_LIMIT).read_until(b'\n', buffer)?;
-                if rest as u64 == LINE_LIMIT {
+            if !is_whole && self.is_longer(LARGE as u64, buffer)? {
+                self.turn
+                    .get_or_insert_with(|| TURN.lock().unwrap_or_else(PoisonError::into_inner));
+                if self.is_longer(LINE_LIMIT - LARGE as u64, buffer)? {
                     return Err(Error::TooLong(self.count));
                 }
             }
             return Ok(Some(Line { number: self.count, range: start..buffer.len() }));
         }
+    }
+
+    /// Reads on to the line's end, unless that is more than `limit` bytes away.
+    fn is_longer(&mut self, limit: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
+        let length = self.text.by_ref().take(limit).read_until(b'\n', buffer)?;
+        Ok(length as u64 == limit && !buffer.ends_with(b"\n"))
     }
 
     /// Whether the compressed stream stopped inside a block.

@@ -1,4 +1,5 @@
 //! Reads whole logs. The calling thread decompresses and sums, while others parse.
+//! It reads no further while a large event is on its way.
 
 mod sums;
 #[cfg(test)]
@@ -9,7 +10,7 @@ use std::mem;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 
-use crate::lines::{Line, Lines, Parsed};
+use crate::lines::{LARGE, Line, Lines, Parsed};
 use crate::{Application, Result};
 use sums::Sums;
 
@@ -43,16 +44,18 @@ impl Replay {
             // Batches go round the parsers and are collected in the same order.
             let (mut sent, mut summed, mut has_more) = (0, 0, true);
             // A new buffer would cost a page fault for each 4 KiB of the log.
-            let mut spare = Vec::new();
+            let (mut spare, mut held) = (Vec::new(), 0);
             while has_more || summed < sent {
-                if has_more && sent - summed < count * BATCHES_PER_PARSER {
+                if has_more && sent - summed < count * BATCHES_PER_PARSER && held < LARGE {
                     let batch = Batch::read(&mut lines, mem::take(&mut spare))?;
                     has_more = batch.text.len() >= BATCH_BYTES;
+                    held += batch.text.len();
                     parsers[sent % count].batches.send(batch).expect("no parser panics");
                     sent += 1;
                 } else {
                     let (results, text) =
                         parsers[summed % count].results.recv().expect("no parser panics");
+                    held -= text.len();
                     spare = text;
                     results?.into_iter().for_each(|parsed| self.sums.apply(parsed));
                     summed += 1;

@@ -54,6 +54,21 @@ fn many_batches_are_summed_in_order() {
 }
 
 #[test]
+fn large_events_are_summed_in_their_turn() {
+    let padded = |id, length: usize| {
+        let usual = task(id, "Success");
+        let end = usual.lines().last().unwrap().len();
+        format!("{}{}\n", usual.trim_end(), " ".repeat(length - end))
+    };
+    // The second one's line break is the last byte that counts as small.
+    let text = log(&(padded(1, 2 * LARGE) + &padded(2, LARGE + 127) + &task(3, "Success")));
+    let tasks = || replay(&text).unwrap().unwrap().stages[0].num_complete_tasks;
+    let counts =
+        thread::scope(|scope| [0; 2].map(|_| scope.spawn(tasks)).map(|it| it.join().unwrap()));
+    assert_eq!(counts, [3, 3]);
+}
+
+#[test]
 fn a_resubmitted_task_fails_but_its_metrics_count_once() {
     let text = log(&(task(1, "Success") + &task(1, "Resubmitted") + &task(2, "Success")));
     let stage = replay(text).unwrap().unwrap().stages.remove(0);
