@@ -117,7 +117,7 @@ impl Context {
 
     /// The application that an id, a name or `last` stands for. The settings then lead to its cluster.
     pub fn resolve(&mut self, word: &str) -> Result<AppRef> {
-        if let Some(app) = self.recall(|app| app.answers_to(word)) {
+        if let Some(app) = self.recall_with(AppRef::text_of(word), |app| app.answers_to(word)) {
             if let Some(id) = app.spark_id.as_ref().filter(|_| !app.has_id(word)) {
                 self.conf.set(MEANT_APP, id, Origin::Derived("an earlier submit"));
             }
@@ -144,6 +144,11 @@ impl Context {
 
     /// Takes on the cluster of the latest submit that fits, and that no flag contradicts.
     pub fn recall(&mut self, fits: impl Fn(&AppRef) -> bool) -> Option<AppRef> {
+        self.recall_with("", fits)
+    }
+
+    /// As `recall`, and quicker where any submit that fits holds `text`.
+    pub fn recall_with(&mut self, text: &str, fits: impl Fn(&AppRef) -> bool) -> Option<AppRef> {
         let flag =
             |key: &str| self.conf.setting(key).filter(|it| matches!(it.origin, Origin::Flag(_)));
         let plain =
@@ -156,7 +161,7 @@ impl Context {
                     })
         };
         let app = Submits::to_clusters(cache::open(&self.env).root())
-            .latest(|app| fits(app) && agrees(app))?;
+            .latest(text, |app| fits(app) && agrees(app))?;
         let recorded: Vec<_> = app.settings.iter().filter(|(key, _)| flag(key).is_none()).collect();
         for (key, value) in recorded {
             self.conf.set(key, value, Origin::Derived("an earlier submit"));

@@ -1,10 +1,10 @@
 //! HDFS, and the local file system where a cluster shares one, behind one set of calls.
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bytes::{Buf, Bytes};
@@ -37,13 +37,13 @@ pub struct Status {
 pub struct Files {
     site: Site,
     login: Login,
-    clients: RefCell<HashMap<Location, Client>>,
-    unanswered: Cell<Option<Instant>>,
+    clients: Mutex<HashMap<Location, Client>>,
+    unanswered: Mutex<Option<Instant>>,
 }
 
 impl Files {
     pub fn new(site: Site, login: Login) -> Self {
-        Self { site, login, clients: RefCell::default(), unanswered: Cell::default() }
+        Self { site, login, clients: Mutex::default(), unanswered: Mutex::default() }
     }
 
     pub fn site(&self) -> &Site {
@@ -112,7 +112,7 @@ impl Files {
         let attempt = || async {
             let made = hdfs.mkdirs(&at.path, mode, true).await;
             if matches!(&made, Err(HdfsError::IOError(cause)) if is_unanswered(cause)) {
-                self.unanswered.set(Some(Instant::now()));
+                *lock(&self.unanswered) = Some(Instant::now());
             }
             made
         };
@@ -121,7 +121,7 @@ impl Files {
 
     /// When a request to make a folder was last given up. It may still be carried out.
     pub fn unanswered_folder(&self) -> Option<Instant> {
-        self.unanswered.get()
+        *lock(&self.unanswered)
     }
 
     /// Only the owner may.
@@ -291,7 +291,8 @@ impl Files {
             return Ok(None);
         }
         let root = at.with_path("/");
-        if let Some(client) = self.clients.borrow().get(&root) {
+        let mut clients = lock(&self.clients);
+        if let Some(client) = clients.get(&root) {
             return Ok(Some(client.clone()));
         }
         let (host, _) = root.host_and_port();
@@ -312,7 +313,7 @@ impl Files {
                 .with_kerberos_cache(keytab.cache.unwrap_or_default());
         }
         let client = builder.build().at(&root)?;
-        self.clients.borrow_mut().insert(root, client.clone());
+        clients.insert(root, client.clone());
         Ok(Some(client))
     }
 }
@@ -422,6 +423,10 @@ impl Status {
             owner: String::new(),
         })
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn millis(time: SystemTime) -> u64 {

@@ -96,6 +96,11 @@ impl AppRef {
             || self.spark_id.as_deref() == Some(word)
     }
 
+    /// What is somewhere in each one that answers to the word.
+    pub fn text_of(word: &str) -> &str {
+        if word == "last" { "" } else { word }
+    }
+
     /// Whether the word is its id on the cluster, with or without the namespace.
     pub fn has_id(&self, word: &str) -> bool {
         word == self.id || self.id.rsplit(':').next() == Some(word)

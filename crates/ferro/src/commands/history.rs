@@ -163,7 +163,7 @@ impl<'w> Wanted<'w> {
     fn of(word: &'w str, context: &mut Context) -> Self {
         let submit = Submit::recall(word, &context.env);
         if let Some(app) = submit.as_ref().and_then(Submit::app) {
-            context.recall(|other| other == app);
+            context.recall_with(&app.id, |other| other == app);
         }
         Self { word, submit }
     }
@@ -182,17 +182,14 @@ impl<'w> Wanted<'w> {
 
     fn find<'a>(&self, logs: &[Log<'a>]) -> Option<Log<'a>> {
         let word = self.word;
-        let newest = |fits: &dyn Fn(Outline) -> bool| {
-            logs.iter().find(|log| log.start().is_some_and(fits)).copied()
-        };
         match &self.submit {
             // Another log of its name would be an earlier run's, or another user's.
             Some(submit) => submit.find(logs),
-            None if word == "last" => newest(&|_| true),
+            None if word == "last" => logs::first(logs, |_| true),
             None if word.starts_with("driver-") && Manager::of_id(word).is_some() => {
                 submit::by_driver(logs, word)
             }
-            None => submit::by_id(logs, word).or_else(|| newest(&|it| it.name == word)),
+            None => submit::by_id(logs, word).or_else(|| logs::first(logs, |it| it.name == word)),
         }
     }
 

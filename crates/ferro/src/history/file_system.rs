@@ -30,7 +30,7 @@ pub enum Found {
     Folder(Vec<Entry>),
 }
 
-pub trait FileSystem {
+pub trait FileSystem: Sync {
     fn look(&self, place: &str) -> Result<Found>;
     fn open(&self, file: &Entry, offset: u64) -> Result<Box<dyn Read + '_>>;
 
@@ -38,9 +38,6 @@ pub trait FileSystem {
     fn open_growing(&self, file: &Entry) -> Result<Box<dyn Read + '_>> {
         self.open(file, 0)
     }
-
-    /// Itself, if threads may share it.
-    fn shared(&self) -> Option<&(dyn FileSystem + Sync)>;
 }
 
 impl Entry {
@@ -110,10 +107,6 @@ impl FileSystem for Local {
         }
         Ok(Box::new(file))
     }
-
-    fn shared(&self) -> Option<&(dyn FileSystem + Sync)> {
-        Some(self)
-    }
 }
 
 impl FileSystem for Storage {
@@ -148,10 +141,6 @@ impl FileSystem for Storage {
             }
         }
     }
-
-    fn shared(&self) -> Option<&(dyn FileSystem + Sync)> {
-        None
-    }
 }
 
 impl FileSystem for Stores {
@@ -175,9 +164,5 @@ impl FileSystem for Stores {
 
     fn open(&self, file: &Entry, offset: u64) -> Result<Box<dyn Read + '_>> {
         Ok(Box::new(self.reader(&file.place, offset)?))
-    }
-
-    fn shared(&self) -> Option<&(dyn FileSystem + Sync)> {
-        Some(self)
     }
 }

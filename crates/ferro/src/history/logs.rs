@@ -70,16 +70,9 @@ impl Source {
     /// The outlines of the `limit` logs that changed last.
     pub fn outlines(&self, limit: usize) -> Vec<(&Entry, Result<Option<Outline>>)> {
         let entries = &self.entries[..limit.min(self.entries.len())];
-        let outlines = match self.files.shared() {
-            Some(files) => {
-                let read = |_, entry: &Entry| Ok::<_, Infallible>(Log { files, entry }.outline());
-                let Ok(outlines) = fetch::in_parallel(entries, read);
-                outlines
-            }
-            None => {
-                entries.iter().map(|entry| Log { files: &*self.files, entry }.outline()).collect()
-            }
-        };
+        let files = &*self.files;
+        let read = |_, entry: &Entry| Ok::<_, Infallible>(Log { files, entry }.outline());
+        let Ok(outlines) = fetch::in_parallel(entries, read);
         entries.iter().zip(outlines).collect()
     }
 }
@@ -92,6 +85,13 @@ pub fn newest_first(sources: &[Source]) -> Vec<Log<'_>> {
     }
     logs.sort_by_key(|log| Reverse(log.entry.modified_ms));
     logs
+}
+
+/// The first log whose start fits. Several are read at a time, since a store answers slowly.
+pub fn first<'a>(logs: &[Log<'a>], fits: impl Fn(Outline) -> bool + Sync) -> Option<Log<'a>> {
+    // An error is what stops the rest, and the earliest is returned.
+    let look = |_, log: &Log<'a>| if log.start().is_some_and(&fits) { Err(*log) } else { Ok(()) };
+    fetch::in_parallel(logs, look).err()
 }
 
 impl<'a> Log<'a> {

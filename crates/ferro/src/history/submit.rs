@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use spark::app::{AppRef, Manager};
 use spark::{Conf, Env, Job, Origin, Redactor};
 
-use super::logs::Log;
+use super::logs::{self, Log};
 use super::settings::{DEFAULT_FOLDER, WRITER_KEY, is_flag};
 use crate::cache;
 use crate::submits::Submits;
@@ -70,7 +70,7 @@ impl Submit {
             Driver::OnCluster(app) => app.answers_to(word),
             Driver::Here { name, .. } => word == "last" || word == name,
         };
-        Submits::for_history(cache::open(env).root()).latest(fits)
+        Submits::for_history(cache::open(env).root()).latest(AppRef::text_of(word), fits)
     }
 
     pub fn app(&self) -> Option<&AppRef> {
@@ -124,8 +124,7 @@ pub fn by_id<'a>(logs: &[Log<'a>], id: &str) -> Option<Log<'a>> {
 
 /// A standalone driver runs in a folder that bears its id. Its application's id is another.
 pub fn by_driver<'a>(logs: &[Log<'a>], id: &str) -> Option<Log<'a>> {
-    let is_own = |it: Outline| Path::new(&it.working_folder).ends_with(id);
-    logs.iter().find(|log| log.start().is_some_and(is_own)).copied()
+    logs::first(logs, |it| Path::new(&it.working_folder).ends_with(id))
 }
 
 fn leads(conf: &Conf) -> Option<BTreeMap<String, String>> {
