@@ -14,6 +14,7 @@ mod history;
 mod kubernetes;
 mod launcher;
 mod local;
+mod marker;
 mod output;
 mod process;
 mod project;

@@ -162,11 +162,21 @@ impl Client {
         path: &str,
         filter: &[(&str, &str)],
     ) -> Result<Vec<T>, Fault> {
+        self.list_as(path, filter, |item| item).await
+    }
+
+    /// Keeps only what `keep` makes of each item, so that one page is in memory at a time.
+    pub async fn list_as<T: DeserializeOwned, U>(
+        &self,
+        path: &str,
+        filter: &[(&str, &str)],
+        keep: impl Fn(T) -> U,
+    ) -> Result<Vec<U>, Fault> {
         let (mut items, mut token) = (Vec::new(), String::new());
         loop {
             let paging = [("limit", "250"), ("continue", token.as_str())];
             let page: Page<T> = self.get(&with_query(path, &[filter, &paging].concat())).await?;
-            items.extend(page.items.unwrap_or_default());
+            items.extend(page.items.into_iter().flatten().map(&keep));
             match page.metadata["continue"].as_str() {
                 None | Some("") => return Ok(items),
                 Some(next) => token = next.to_owned(),
@@ -316,9 +326,23 @@ pub struct Lines {
 impl Lines {
     /// The next line with its line break, which only the last may lack.
     pub async fn next(&mut self) -> Result<Option<&[u8]>, Fault> {
+        self.up_to(|new| memchr::memchr(b'\n', new)).await
+    }
+
+    /// All the whole lines that have come.
+    pub async fn next_lines(&mut self) -> Result<Option<&[u8]>, Fault> {
+        self.up_to(|new| memchr::memrchr(b'\n', new)).await
+    }
+
+    /// All that has come, wherever it ends.
+    pub async fn next_piece(&mut self) -> Result<Option<&[u8]>, Fault> {
+        self.up_to(|new| new.len().checked_sub(1)).await
+    }
+
+    async fn up_to(&mut self, last: fn(&[u8]) -> Option<usize>) -> Result<Option<&[u8]>, Fault> {
         let mut searched = self.start;
         let end = loop {
-            if let Some(at) = self.buffer[searched..].iter().position(|byte| *byte == b'\n') {
+            if let Some(at) = last(&self.buffer[searched..]) {
                 break searched + at + 1;
             }
             self.buffer.drain(..self.start);

@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use http::StatusCode;
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimeParser;
 use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL};
 use spark::kubernetes::{Kind, Pod};
 use tokio::time::sleep;
 
 use super::client::{Client, Fault, backoff, with_query};
 use crate::cluster::LogOptions;
+use crate::marker::{Marker, lines};
 use crate::output;
 
 pub struct Logs<'a> {
@@ -135,22 +137,29 @@ impl Logs<'_> {
         prefix: &str,
         position: &mut Position,
     ) -> Result<()> {
-        let since = position.rewind();
+        let (since, follow) = (position.rewind(), if self.options.follow { "true" } else { "" });
         let tail = self.options.tail.filter(|_| since.is_none());
         let query = [
             ("container", pod.spark_container()),
-            ("timestamps", "true"),
-            ("follow", if self.options.follow { "true" } else { "" }),
+            ("timestamps", follow),
+            ("follow", follow),
             ("sinceTime", &since.map(|time| format!("{time:.0}")).unwrap_or_default()),
             ("tailLines", &tail.map(|lines| lines.to_string()).unwrap_or_default()),
         ];
-        let mut lines = self.client.lines(&with_query(&format!("{path}/log"), &query)).await?;
-        while let Some(line) = lines.next().await? {
-            if let Some(text) = position.admit(line) {
-                self.out.borrow_mut().write_all(&[prefix.as_bytes(), text].concat())?;
+        let mut log = self.client.lines(&with_query(&format!("{path}/log"), &query)).await?;
+        let mut marker = Marker::new(prefix);
+        if self.options.follow {
+            // Whole lines, since other logs come between, and a cut one is read again.
+            while let Some(whole) = log.next_lines().await? {
+                let new = lines(whole).filter_map(|line| position.admit(line));
+                self.out.borrow_mut().write_all(marker.mark(new))?;
+            }
+        } else {
+            while let Some(piece) = log.next_piece().await? {
+                self.out.borrow_mut().write_all(marker.mark([piece]))?;
             }
         }
-        Ok(())
+        Ok(self.out.borrow_mut().write_all(marker.end())?)
     }
 }
 
@@ -171,8 +180,8 @@ impl Position {
 
     /// The line without its timestamp, unless it was printed before.
     fn admit<'l>(&mut self, line: &'l [u8]) -> Option<&'l [u8]> {
-        let stamped = line.iter().position(|byte| *byte == b' ').and_then(|at| {
-            Some((str::from_utf8(&line[..at]).ok()?.parse::<Timestamp>().ok()?, &line[at + 1..]))
+        let stamped = memchr::memchr(b' ', line).and_then(|at| {
+            Some((DateTimeParser::new().parse_timestamp(&line[..at]).ok()?, &line[at + 1..]))
         });
         let Some((time, text)) = stamped else { return Some(line) };
         let is_same = Some(time) == self.time;

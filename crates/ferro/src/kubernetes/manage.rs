@@ -1,6 +1,7 @@
 //! Finds, shows and stops drivers, whoever submitted them.
 
 use std::cell::RefCell;
+use std::convert::identity;
 use std::io::Write;
 use std::time::Duration;
 
@@ -44,12 +45,17 @@ impl Kubernetes {
         Ok(spark::kubernetes::namespace(&self.conf)?.unwrap_or(self.home()))
     }
 
-    async fn drivers(&self, namespace: Option<&str>, also: &str) -> Result<Vec<Pod>> {
+    async fn drivers<T>(
+        &self,
+        namespace: Option<&str>,
+        also: &str,
+        keep: fn(Pod) -> T,
+    ) -> Result<Vec<T>> {
         let path =
             namespace.map_or("/api/v1/pods".to_owned(), |namespace| Kind::Pod.path(namespace));
         let found = self
             .client
-            .list(&path, &[("labelSelector", &format!("{ROLE_LABEL}=driver{also}"))])
+            .list_as(&path, &[("labelSelector", &format!("{ROLE_LABEL}=driver{also}"))], keep)
             .await;
         Ok(found.map_err(|fault| self.client.problem("cannot list the drivers", &fault))?)
     }
@@ -67,7 +73,10 @@ impl Kubernetes {
     async fn driver(&self, id: &str) -> Result<Pod> {
         let (namespace, name) = split(id, self.namespace()?)?;
         let found = match is_kubernetes_app_id(name) {
-            true => self.drivers(Some(namespace), &format!(",{APP_ID_LABEL}={name}")).await?.pop(),
+            true => self
+                .drivers(Some(namespace), &format!(",{APP_ID_LABEL}={name}"), identity)
+                .await?
+                .pop(),
             false => self.pod(namespace, name).await?,
         };
         if let Some((pod, meant)) = found.as_ref().zip(self.conf.get(MEANT_APP))
@@ -99,7 +108,7 @@ impl Kubernetes {
                     .ok_or_else(|| Problem::new("Application not found."))?,
             ]);
         };
-        let mut pods = self.drivers(Some(namespace), "").await?;
+        let mut pods = self.drivers(Some(namespace), "", identity).await?;
         pods.retain(|pod| pod.metadata.name.starts_with(start));
         if pods.is_empty() { bail!("No applications found.") } else { Ok(pods) }
     }
@@ -140,12 +149,7 @@ fn split<'a>(id: &'a str, default_namespace: &'a str) -> Result<(&'a str, &'a st
 impl Cluster for Kubernetes {
     fn list(&self, everywhere: bool) -> Result<Vec<AppStatus>> {
         let namespace = Some(self.namespace()?).filter(|_| !everywhere);
-        Ok(self
-            .runtime
-            .block_on(self.drivers(namespace, ""))?
-            .iter()
-            .map(Pod::app_status)
-            .collect())
+        self.runtime.block_on(self.drivers(namespace, "", |pod| pod.app_status()))
     }
 
     fn status(&self, id: &str) -> Result<AppStatus> {

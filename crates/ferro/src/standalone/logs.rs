@@ -15,6 +15,7 @@ use super::http::Http;
 use super::manage::is_application;
 use super::web::LogFile;
 use crate::cluster::LogOptions;
+use crate::marker;
 
 const PAGE: u64 = 2 << 20;
 const FILES: [&str; 2] = ["stderr", "stdout"];
@@ -120,10 +121,7 @@ impl<'a> Logs<'a> {
             self.add_executors()?;
             let is_last = has_ended || !self.options.follow;
             for Source { cursor, prefix } in &mut self.sources {
-                let mut copy = |text: &str| match prefix.as_str() {
-                    "" => Ok(out.write_all(text.as_bytes())?),
-                    _ => text.lines().try_for_each(|line| Ok(writeln!(out, "{prefix}{line}")?)),
-                };
+                let mut copy = |text: &str| Ok(marker::write(out, prefix, text.as_bytes())?);
                 cursor.read::<anyhow::Error>(&self.cluster.dialer.http, &mut copy)?;
                 if is_last && !cursor.partial_line.is_empty() {
                     copy(&format!("{}\n", cursor.partial_line))?;

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 
+use crate::marker;
+
 /// A longer line is printed before its end has come.
 const LONGEST_LINE: usize = 1 << 20;
 
@@ -50,7 +52,7 @@ impl<'a> Printer<'a> {
         if let Some(count) = self.tail.filter(|_| log.read == 0) {
             let (lines, length) = last_lines(&mut content, count as usize)?;
             log.read += length;
-            return lines.iter().try_for_each(|line| log.print(line, self.out));
+            return log.print(&Vec::from(lines).concat(), self.out);
         }
         while let piece @ [_, ..] = content.fill_buf()? {
             let length = piece.len();
@@ -71,19 +73,13 @@ impl<'a> Printer<'a> {
 impl Progress {
     fn print(&mut self, piece: &[u8], out: &mut dyn Write) -> io::Result<()> {
         let is_long = self.unfinished.len() >= LONGEST_LINE;
-        let end = piece.iter().rposition(|byte| *byte == b'\n').map(|at| at + 1);
+        let end = memchr::memrchr(b'\n', piece).map(|at| at + 1);
         let Some(end) = end.or(is_long.then_some(piece.len())) else {
             self.unfinished.extend(piece);
             return Ok(());
         };
         self.unfinished.extend(&piece[..end]);
-        if self.prefix.is_empty() {
-            out.write_all(&self.unfinished)?;
-        } else {
-            let lines = self.unfinished.split_inclusive(|byte| *byte == b'\n');
-            let parts = Vec::from_iter(lines.flat_map(|line| [self.prefix.as_bytes(), line]));
-            out.write_all(&parts.concat())?;
-        }
+        marker::write(out, &self.prefix, &self.unfinished)?;
         self.unfinished.clear();
         self.unfinished.extend(&piece[end..]);
         Ok(())
