@@ -121,6 +121,10 @@ def logs(table: Table) -> None:
     table.beside("`grep`", ["env", "LC_ALL=C", "grep", "-c", "SparkListenerTaskEnd", log])
     shutil.rmtree(log.parent)
 
+    inputs.large_events(seed, work / seed.name, table.scale)
+    given = f"{table.scale} × 100 MB event"
+    table.time("`history FILE`", given, [ferro(), "history", work / seed.name], expect=seed.name)
+
     inputs.event_logs(seed, work / "many", count)
     for words, newest in [("", count - 1), ("--all", 0), ("local-0", 0), ("job-0", 0)]:
         name = f"`history {words}`".replace("local-0", "ID").replace("job-0", "NAME")

@@ -129,3 +129,12 @@ def event_logs(seed: Path, folder: Path, count: int) -> None:
     for n in range(count):
         own = lines[start].replace(seed.name, f"local-{n}").replace("query.py", f"job-{n}")
         (folder / f"local-{n}").write_text("".join([*lines[:start], own, lines[-1]]))
+
+
+def large_events(seed: Path, log: Path, count: int) -> None:
+    """`seed`, with its first tasks' ends padded to 100 MB each."""
+    with log.open("w") as out:
+        for line in seed.read_text().splitlines(keepends=True):
+            is_padded = count > 0 and "SparkListenerTaskEnd" in line
+            out.write(line[:-2] + " " * 10**8 * is_padded + line[-2:])
+            count -= is_padded

@@ -171,7 +171,7 @@ class Bench:
         given, pod = f"{self.kubelet.megabytes:,} MB", "job-1-driver"
         table.time("`logs`", given, counted([ferro(), "logs", pod]))
         table.beside("`kubectl`", counted(["kubectl", "logs", pod]))
-        self.kubelet.megabytes //= 5
+        self.kubelet.megabytes //= 10
         given = f"{self.kubelet.megabytes:,} MB"
         table.time(
             "`logs -f --executors`", given, counted([ferro(), "logs", "-f", "--executors", pod])

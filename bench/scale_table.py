@@ -11,7 +11,7 @@ VERSION = "4.2.1"
 USUAL, TENFOLD = 1, 10
 RUNS = 7
 # No further run starts once a command has had this many seconds.
-PATIENCE = 1.0
+PATIENCE = 0.5
 HEADER = ["Command", "Input", "Usual", "Tenfold", "Growth: CPU, memory", "Peer, tenfold", "Faster"]
 
 

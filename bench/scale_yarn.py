@@ -31,7 +31,6 @@ class Bench:
         # The first one uploads Spark's jars.
         table.repeat([*submit, inputs.job_jar(table.work)], {}, lambda: None)
         table.time("`submit`", f"{size:,} jars", [*submit, *inputs.libraries(table.work, size)])
-        table.beside("`hdfs dfs -put`", ["hdfs", "dfs", "-put", "-f", "-t", "8", "lib", "/tmp"])
         table.time("`submit`", f"{size:,} MB jar", [*submit, inputs.job_jar(table.work, size)])
         table.beside("`hdfs dfs -put`", ["hdfs", "dfs", "-put", "-f", "job.jar", "/tmp"])
 
