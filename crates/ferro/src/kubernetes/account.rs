@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use spark::app::State;
-use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL, is_object_name};
+use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, is_object_name};
 use spark::kubernetes::pod::Cause;
 use spark::kubernetes::{Kind, Pod};
 
@@ -38,9 +38,8 @@ pub async fn of(client: &Client, namespace: &str, name: &str) -> String {
     lines.splice(..0, told.map(|event| format!("[cluster] {event}")));
 
     if let Some(id) = driver.as_ref().and_then(|pod| pod.label(APP_ID_LABEL)) {
-        let selector = format!("{APP_ID_LABEL}={id},{ROLE_LABEL}=executor");
         let executors: Vec<Value> =
-            client.list(&pods, &[("labelSelector", &selector)]).await.unwrap_or_default();
+            client.cached_pods(namespace, id, "executor").await.unwrap_or_default();
         for object in &executors {
             let number = object["metadata"]["labels"][EXECUTOR_ID_LABEL].as_str().unwrap_or("?");
             lines.extend(trouble(object, &format!("executor {number}")));

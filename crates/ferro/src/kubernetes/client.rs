@@ -9,6 +9,8 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use spark::kubernetes::Kind;
+use spark::kubernetes::names::{APP_ID_LABEL, ROLE_LABEL};
 use spark::{Problem, Redactor};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
@@ -163,6 +165,19 @@ impl Client {
         filter: &[(&str, &str)],
     ) -> Result<Vec<T>, Fault> {
         self.list_as(path, filter, |item| item).await
+    }
+
+    /// An application's pods in one role, from the API server's cache, which may lag. A fresh answer
+    /// would have the server read every pod of the namespace from etcd.
+    pub async fn cached_pods<T: DeserializeOwned>(
+        &self,
+        namespace: &str,
+        app_id: &str,
+        role: &str,
+    ) -> Result<Vec<T>, Fault> {
+        let selector = format!("{APP_ID_LABEL}={app_id},{ROLE_LABEL}={role}");
+        let filter = [("labelSelector", selector.as_str()), ("resourceVersion", "0")];
+        self.list(&Kind::Pod.path(namespace), &filter).await
     }
 
     /// Keeps only what `keep` makes of each item, so that one page is in memory at a time.

@@ -10,7 +10,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use http::StatusCode;
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimeParser;
-use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL, ROLE_LABEL};
+use spark::kubernetes::names::{APP_ID_LABEL, EXECUTOR_ID_LABEL};
 use spark::kubernetes::{Kind, Pod};
 use tokio::time::sleep;
 
@@ -66,9 +66,8 @@ impl Logs<'_> {
         let id = driver
             .label(APP_ID_LABEL)
             .context("the driver's pod has no application id to find executors by")?;
-        let selector = format!("{APP_ID_LABEL}={id},{ROLE_LABEL}=executor");
-        let path = Kind::Pod.path(&driver.metadata.namespace);
-        let pods: Vec<Pod> = match self.client.list(&path, &[("labelSelector", &selector)]).await {
+        let namespace = &driver.metadata.namespace;
+        let pods: Vec<Pod> = match self.client.cached_pods(namespace, id, "executor").await {
             Err(fault) if fault.is_transient() && self.options.follow => Vec::new(),
             result => result.context("cannot list the executors")?,
         };

@@ -23,6 +23,8 @@ use crate::cluster::{Cluster, Context, LogOptions, MEANT_APP};
 use crate::signals::Signals;
 use crate::{output, runtime};
 
+const NO_LIST: &str = "cannot list the drivers";
+
 pub struct Kubernetes {
     client: Client,
     conf: Conf,
@@ -57,7 +59,7 @@ impl Kubernetes {
             .client
             .list_as(&path, &[("labelSelector", &format!("{ROLE_LABEL}=driver{also}"))], keep)
             .await;
-        Ok(found.map_err(|fault| self.client.problem("cannot list the drivers", &fault))?)
+        Ok(found.map_err(|fault| self.client.problem(NO_LIST, &fault))?)
     }
 
     async fn pod(&self, namespace: &str, name: &str) -> Result<Option<Pod>> {
@@ -69,14 +71,25 @@ impl Kubernetes {
             .map_err(|fault| self.client.problem(&format!("cannot read the pod {name}"), &fault))?)
     }
 
+    /// The API server's cache only suggests the pod's name. What is returned is fresh.
+    async fn driver_of(&self, namespace: &str, app_id: &str) -> Result<Option<Pod>> {
+        let cached = self.client.cached_pods::<Pod>(namespace, app_id, "driver").await;
+        let cached = cached.map_err(|fault| self.client.problem(NO_LIST, &fault))?;
+        if let Some(cached) = cached.last()
+            && let Ok(Some(pod)) = self.pod(namespace, &cached.metadata.name).await
+            && pod.metadata.uid == cached.metadata.uid
+        {
+            return Ok(Some(pod));
+        }
+        let with_id = format!(",{APP_ID_LABEL}={app_id}");
+        Ok(self.drivers(Some(namespace), &with_id, identity).await?.pop())
+    }
+
     /// By `namespace:pod`, by the pod's name or by Spark's application id.
     async fn driver(&self, id: &str) -> Result<Pod> {
         let (namespace, name) = split(id, self.namespace()?)?;
         let found = match is_kubernetes_app_id(name) {
-            true => self
-                .drivers(Some(namespace), &format!(",{APP_ID_LABEL}={name}"), identity)
-                .await?
-                .pop(),
+            true => self.driver_of(namespace, name).await?,
             false => self.pod(namespace, name).await?,
         };
         if let Some((pod, meant)) = found.as_ref().zip(self.conf.get(MEANT_APP))

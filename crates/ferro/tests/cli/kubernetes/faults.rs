@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::scripted::{Api, Reply};
+use super::scripted::{Api, Reply, Request};
 use super::{NO_WAIT, Running, eventually};
 use crate::context::{Context, FERRO, Outcome, run};
 
@@ -162,6 +162,30 @@ fn a_name_does_not_lead_to_a_later_job_in_a_pod_of_the_same_name() {
     }
     api.only("Pod");
     context.run("kill default:x").succeeded();
+}
+
+#[test]
+fn an_application_id_gets_the_present_state_though_the_servers_cache_lags() {
+    let pod = |uid: &str, phase: &str| {
+        let labels = json!({"spark-role": "driver"});
+        let metadata = json!({"namespace": "default", "name": "d", "uid": uid, "labels": labels});
+        json!({"metadata": metadata, "status": {"phase": phase}})
+    };
+    // The cache has an earlier state, or nothing yet, or an earlier pod of the same name.
+    for cached in [vec![pod("new", "Running")], vec![], vec![pod("old", "Running")]] {
+        let is_known = cached.iter().any(|pod| pod["metadata"]["uid"] == "new");
+        let api = Api::start(move |_, request| {
+            Some(Reply::Json(match request.path.ends_with("/d") {
+                true => pod("new", "Succeeded"),
+                _ if request.query.contains("resourceVersion=0") => json!({"items": cached}),
+                _ => json!({"items": [pod("new", "Succeeded")]}),
+            }))
+        });
+        let status = format!("status --master k8s://{} spark-{:032}", api.url, 0);
+        Context::new().run(&status).succeeded().prints("succeeded");
+        let is_scan = |it: &Request| it.query.contains("label") && !it.query.contains("Version=0");
+        assert_eq!(api.requests().iter().any(is_scan), !is_known);
+    }
 }
 
 #[test]
