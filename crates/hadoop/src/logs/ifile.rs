@@ -87,15 +87,32 @@ mod tests {
     use crate::site::tests::site;
     use crate::{Files, Location, Login};
 
-    struct Nobody;
-
-    impl LogSink for Nobody {
-        fn wants(&mut self, _: &str) -> bool {
-            false
+    /// Each log's name and text.
+    impl LogSink for String {
+        fn wants(&mut self, container: &str) -> bool {
+            container.starts_with("container_")
         }
 
-        fn take(&mut self, _: &LogFile, _: &mut dyn Read) -> std::io::Result<()> {
-            unreachable!("no log is wanted")
+        fn take(&mut self, file: &LogFile, content: &mut dyn Read) -> std::io::Result<()> {
+            *self += &format!("{}: ", file.name);
+            content.read_to_string(self).map(drop)
+        }
+    }
+
+    fn logs_in(path: &str) -> Result<String> {
+        let files = &Files::new(site(&[]), Login::new(&site(&[]), "me", None, None).unwrap());
+        let runtime = &tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let status = &runtime.block_on(files.status(&Location::local(path))).unwrap();
+        let mut logs = String::new();
+        read(&Source { files, runtime, status }, &[], &mut logs).map(|()| logs)
+    }
+
+    #[test]
+    fn a_file_gives_its_logs_in_order() {
+        for name in ["ifile-none", "ifile-gz"] {
+            let path = format!("{}/../../fuzz/seeds/yarn-logs/{name}", env!("CARGO_MANIFEST_DIR"));
+            let expected = (1..=3).map(|number| format!("stderr: err {number}\nstdout: out\n"));
+            assert_eq!(logs_in(&path).unwrap(), String::from_iter(expected), "{name}");
         }
     }
 
@@ -122,11 +139,7 @@ mod tests {
         assert!(Entry::read(Graph::read(&index).unwrap().root()).is_some());
         let length = (index.len() as u32).to_be_bytes();
         std::fs::write(&file, [&index[..], &length, &[0; 32]].concat()).unwrap();
-        let files = &Files::new(site(&[]), Login::new(&site(&[]), "me", None, None).unwrap());
-        let runtime = &tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let location = Location::local(file.path().to_str().unwrap());
-        let status = &runtime.block_on(files.status(&location)).unwrap();
-        let error = read(&Source { files, runtime, status }, &[], &mut Nobody).unwrap_err();
+        let error = logs_in(file.path().to_str().unwrap()).unwrap_err();
         assert!(error.to_string().contains("is damaged"), "{error}");
     }
 }
