@@ -1,17 +1,16 @@
 //! A project's own code: which of its files are that, and a copy of them in the cache.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use fetch::cache::{Cache, Entry};
 use fs_err as fs;
-use regex_lite::Regex;
 use serde_json::Value;
 use spark::Problem;
 use walkdir::WalkDir;
 
 use super::ignored::Ignored;
+use super::imports::Imports;
 use super::manifest::{Project, texts};
 use super::packages::children;
 use super::specifier::normal_name;
@@ -82,8 +81,9 @@ impl Code {
         });
         let mut fingerprint = Fingerprint::default();
         files.iter().for_each(|(_, path)| fingerprint.add(path, |_| true));
-        let name = Cache::name([fingerprint.digest(), format!("{roots:?} {metadata:?}")]);
         let ignored = left.into_iter().map(|(name, _)| name).collect();
+        let name =
+            Cache::name([fingerprint.digest(), format!("{roots:?} {metadata:?} {ignored:?}")]);
         Ok(Self {
             files,
             name,
@@ -157,12 +157,10 @@ fn add_imported(
     let can_be_imported = |path: &Path| is_module(path) || path.is_dir();
     let mut read = 0;
     while read < files.len() && ignored.iter().any(|(_, path)| can_be_imported(path)) {
-        let words = imported_words(files[read..].iter().map(|(_, path)| &**path));
+        let imports = Imports::of(files[read..].iter().map(|(_, path)| &**path));
         read = files.len();
-        let is_imported = |(_, path): &mut (PathBuf, PathBuf)| {
-            can_be_imported(path)
-                && path.file_prefix().is_some_and(|it| words.contains(&*it.to_string_lossy()))
-        };
+        let is_imported =
+            |(name, path): &mut (PathBuf, PathBuf)| can_be_imported(path) && imports.has(name);
         for (name, path) in ignored.extract_if(.., is_imported) {
             let root = path.ancestors().nth(name.iter().count()).unwrap_or(&path);
             let modules = files_in(&path, &mut |it, is_folder| is_folder || is_module(it))?;
@@ -170,31 +168,6 @@ fn add_imported(
         }
     }
     Ok(())
-}
-
-/// Each word of each import statement.
-fn imported_words<'a>(files: impl Iterator<Item = &'a Path>) -> HashSet<String> {
-    let statement =
-        Regex::new(r"^(?:from\s+\S+\s+import\s*(?:\([^)]*|(?:\\\s+|[^#\n])*)|import\s[^#\n]*)");
-    let (statement, mut words) = (statement.expect("the pattern is valid"), HashSet::new());
-    for file in files.filter(|it| it.extension().is_some_and(|it| it == "py")) {
-        let bytes = std::fs::read(file).unwrap_or_default();
-        let text = jvm::decode(&bytes).0;
-        // The pattern is slow, so it is tried only where a statement may start.
-        let starts = ["from ", "import "].into_iter().flat_map(|word| text.match_indices(word));
-        let is_first = |(at, _): &(usize, _)| {
-            text[..*at]
-                .trim_end_matches([' ', '\t'])
-                .chars()
-                .next_back()
-                .is_none_or(|it| "\n:;".contains(it))
-        };
-        for found in starts.filter(is_first).filter_map(|(at, _)| statement.find(&text[at..])) {
-            let parts = found.as_str().split(|it: char| !it.is_alphanumeric() && it != '_');
-            words.extend(parts.map(String::from));
-        }
-    }
-    words
 }
 
 /// Adds the files of its dependencies on this machine, but for what installing them writes there.

@@ -7,6 +7,7 @@ mod entry;
 mod environment;
 mod gzip;
 mod ignored;
+mod imports;
 mod installer;
 mod interpreter;
 mod local;

@@ -80,7 +80,7 @@ fn what_git_ignores_stays_here_unless_the_code_imports_it() {
     let desk = Desk(&context);
     desk.project(
         "",
-        "from . import (\n    _version,\n)\nif True:\n  import my_job.made.a_pb2 # local",
+        "from . import (\n    _version,\n)\nif True:\n  import keys, my_job.made.a_pb2 # local\nfrom os import local",
     );
     context.write(
         "my job/.gitignore",
