@@ -26,11 +26,14 @@ public class Job {
   }
 
   private static void scale(JavaSparkContext spark) throws Exception {
-    spark.setJobGroup("busy", "keeps the executors busy", true);
-    var busy = spark.parallelize(List.of(1, 2, 3), 3).foreachAsync(task -> Thread.sleep(600_000));
+    // The tasks end by themselves: an interrupt can kill an executor that is still loading classes.
+    String gate = Path.of("grown").toAbsolutePath().toString();
+    var busy = spark.parallelize(List.of(1, 2, 3), 3).foreachAsync(task -> {
+      while (!Files.exists(Path.of(gate))) Thread.sleep(100);
+    });
     awaitExecutors(spark, 2);
-    busy.cancel(true);
-    spark.clearJobGroup();
+    Files.createFile(Path.of(gate));
+    busy.get();
     awaitExecutors(spark, 1);
   }
 

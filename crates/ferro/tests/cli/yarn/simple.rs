@@ -155,9 +155,12 @@ fn a_full_queue_is_explained(lab: &Lab) {
     let on_nodes = format!("-c spark.yarn.jars=local:{}/jars/*", lab.context.spark_home.display());
     let line = format!("submit {CLUSTER} {on_nodes} --proxy-user bob --queue ops");
     lab.run(&format!("{line} {NO_WAIT} --name first job.jar sleep")).succeeded();
-    let late = lab.run(&format!("{line} -c spark.ferro.startTimeout=4s job.jar sleep")).exited(1);
-    late.says("not starting: the queue's share for drivers is used up")
-        .says("so the job was killed");
+    let mut held = Running::start(&mut lab.ferro(SPARK_3, &format!("{line} job.jar sleep")));
+    held.shows("not starting: the queue's share for drivers is used up");
+    lab.run("kill last").succeeded();
+    held.finish().exited(1).says("was killed");
+    let late = lab.run(&format!("{line} -c spark.ferro.startTimeout=1s job.jar sleep"));
+    late.exited(1).says("so the job was killed");
     lab.await_output("logs first", "arg [sleep]");
     lab.run("kill first").succeeded();
     lab.run("wait first").exited(1).says("was killed");
