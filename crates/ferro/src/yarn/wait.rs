@@ -16,8 +16,6 @@ use crate::output;
 use crate::signals::{GRACE, Signals, stopped_waiting};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// Every application waits for a node's next heartbeat. That is not worth a warning.
-const USUAL_WAIT: Duration = Duration::from_secs(3);
 pub const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
 pub const UNANSWERED: &str = "a request to make it got no answer, and may yet be carried out";
 
@@ -117,7 +115,8 @@ impl<'a> Watcher<'a> {
             let obstacle =
                 waiting::explain(&report.diagnostics).filter(|_| state == State::Accepted);
             let is_late = limit.is_some_and(|limit| started.elapsed() >= limit);
-            if let Some(obstacle) = obstacle.clone().filter(|_| changed.elapsed() >= USUAL_WAIT)
+            let is_long = changed.elapsed() >= waiting::usual_wait(&report.diagnostics);
+            if let Some(obstacle) = obstacle.clone().filter(|_| is_long)
                 && explained.replace(obstacle.message.clone()).as_ref() != Some(&obstacle.message)
             {
                 let message = format!("the driver is not starting: {}", obstacle.message);

@@ -1,5 +1,7 @@
 //! What YARN's diagnostics say: why an application is still ACCEPTED, or how it ended.
 
+use std::time::Duration;
+
 use crate::Problem;
 
 const MORE_MASTERS: &str = "wait for a job to end, use another --queue, or raise";
@@ -46,6 +48,13 @@ pub fn explain(diagnostics: &str) -> Option<Problem> {
     Some(Problem::new(*cause).all_evidence(details).hint(hint.join(" ")))
 }
 
+/// How long a wait is not worth a warning. Every application waits for a node's next heartbeat,
+/// and in a queue that nobody uses, a slow ResourceManager reads the same as a full cluster.
+pub fn usual_wait(diagnostics: &str) -> Duration {
+    let is_unused = diagnostics.contains("Queue's Absolute used capacity = 0.0 %");
+    Duration::from_secs(if is_unused { 30 } else { 3 })
+}
+
 /// The driver's own exit code, which Spark reports for Python and R.
 pub fn exit_code(diagnostics: &str) -> Option<i32> {
     let rest = diagnostics.split_once("User application exited with ")?.1;
@@ -61,6 +70,12 @@ pub fn summary(diagnostics: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unused_queue_is_given_longer() {
+        let at = |used| usual_wait(&format!("; Queue's Absolute used capacity = {used} % ; "));
+        assert_eq!(["0.0", "50.0", "100.0"].map(|used| at(used).as_secs()), [30, 3, 3]);
+    }
 
     #[test]
     fn the_drivers_exit_code_is_read_in_each_releases_words_but_not_the_containers() {
