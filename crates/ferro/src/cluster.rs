@@ -1,6 +1,7 @@
 //! One vocabulary for applications on every cluster manager, and how a word finds its application.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use spark::app::{AppRef, AppStatus, Manager};
@@ -43,6 +44,25 @@ pub trait Cluster {
             Problem::new("--kill works on Kubernetes and standalone clusters only")
                 .hint("use `ferro kill`")
         )
+    }
+}
+
+/// How far an application is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Accepted,
+    Start,
+    End,
+}
+
+impl Goal {
+    /// A submit that does not wait for the end still stays to enforce a limit on the start.
+    pub fn of_submit(waits: bool, start_timeout: Option<Duration>) -> Self {
+        match (waits, start_timeout) {
+            (true, _) => Self::End,
+            (false, Some(_)) => Self::Start,
+            (false, None) => Self::Accepted,
+        }
     }
 }
 

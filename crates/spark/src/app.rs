@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::{Conf, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +52,13 @@ impl fmt::Display for Manager {
             Self::Standalone => "Spark standalone",
         })
     }
+}
+
+pub const START_TIMEOUT_KEY: &str = "spark.ferro.startTimeout";
+
+/// How long a driver may take to start, if there is a limit.
+pub fn start_timeout(conf: &Conf) -> Result<Option<Duration>> {
+    Ok(conf.duration(START_TIMEOUT_KEY, Duration::from_secs(1))?.filter(|limit| !limit.is_zero()))
 }
 
 /// A job's name is its file's by default, so `job.py` means the job even where that file is.

@@ -30,4 +30,4 @@ pub use master::{HostPort, Master};
 pub use problem::{Problem, Result};
 pub use redact::{REDACTED, Redactor};
 pub use release::{Release, Version};
-pub use resource::{Disk, Resource};
+pub use resource::{Disk, Resource, Upload};

@@ -22,6 +22,17 @@ pub struct Resource {
     pub alias: Option<String>,
 }
 
+/// A file of this machine, and where a cluster is to find it.
+#[derive(Clone, Debug)]
+pub struct Upload {
+    /// A `file:` URI.
+    pub source: Resource,
+    /// In a folder of its own.
+    pub target: Resource,
+    /// Other submits use the same copy, so it may be there already, and must stay.
+    pub is_reused: bool,
+}
+
 impl Resource {
     /// Reads a path or a URI as a user typed it.
     pub fn resolve(text: &str, disk: &dyn Disk) -> Self {

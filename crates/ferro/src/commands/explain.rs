@@ -12,17 +12,10 @@ use spark::{DeployMode, Master, Problem, Redactor, Setting};
 
 use crate::dependencies::{self, Purpose};
 use crate::project::{self, Loaded};
+use crate::section::{Section, facts};
 use crate::site::LocalDisk;
 use crate::submission::Submission;
 use crate::{kubernetes, local, output, standalone, yarn};
-
-/// One part of the explanation, in both forms. Neither may hold a secret.
-pub struct Section {
-    /// Its key in the JSON, and its heading.
-    pub name: &'static str,
-    pub json: Value,
-    pub text: String,
-}
 
 pub fn run(words: &[String], as_json: bool) -> Result<ExitCode> {
     match explain(words, as_json) {
@@ -89,14 +82,6 @@ fn render(sections: Vec<Section>, as_json: bool) -> String {
     let block =
         |at: &Section| format!("{}\n  {}", at.name.to_uppercase(), at.text.replace('\n', "\n  "));
     sections.iter().map(block).collect::<Vec<_>>().join("\n\n")
-}
-
-/// A section of named facts.
-pub fn facts(name: &'static str, facts: Vec<(&str, String)>) -> Section {
-    let rows: Vec<_> =
-        facts.iter().map(|(name, value)| [name.replace('_', " "), value.clone()]).collect();
-    let json = facts.into_iter().map(|(name, value)| (name.to_owned(), json!(value))).collect();
-    Section { name, json: Value::Object(json), text: output::table(&rows) }
 }
 
 fn summary(

@@ -1,7 +1,7 @@
 //! The command table. Only this layer and `output` print or choose an exit code.
 
 mod cache;
-pub mod explain;
+mod explain;
 mod front_end;
 mod history;
 mod init;

@@ -4,7 +4,6 @@
 pub mod jvm_settings;
 mod packages;
 pub mod remote;
-pub mod stores;
 pub mod tree;
 
 use std::fs::{self, DirBuilder};

@@ -15,10 +15,10 @@ use spark::kubernetes::uploads::UPLOAD_PATH;
 use spark::{DeployMode, Job, Language, Master, Primary, Problem, Resource};
 
 use super::jvm_settings::Properties;
-use super::{spare_cache, stores};
+use super::spare_cache;
 use crate::application;
+use crate::storage::{Hdfs, stores};
 use crate::submission::Submission;
-use crate::yarn::Hdfs;
 
 const KIND: &str = "downloads-v1";
 const FORCE_KEY: &str = "spark.ferro.forceDownloadSchemes";

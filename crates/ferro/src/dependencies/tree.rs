@@ -7,7 +7,7 @@ use maven::{Resolution, Resolved};
 use serde_json::json;
 use spark::Installation;
 
-use crate::commands::explain::Section;
+use crate::section::Section;
 use crate::submission::Submission;
 
 pub fn section(Submission { site, job, .. }: &Submission, resolution: &Resolution) -> Section {

@@ -12,9 +12,8 @@ use hadoop::Location;
 use spark::{Conf, Env, Problem};
 
 use super::web_hdfs;
-use crate::dependencies::stores;
 use crate::output;
-use crate::yarn::{Storage, configuration};
+use crate::storage::{Storage, configuration, stores};
 
 #[derive(Clone)]
 pub struct Entry {

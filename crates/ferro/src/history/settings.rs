@@ -7,7 +7,7 @@ use hadoop::Location;
 use spark::app::AppStatus;
 use spark::{Conf, Env, Origin, Redactor, Setting, option_string};
 
-use crate::yarn::configuration;
+use crate::storage::configuration;
 
 pub const FOLDER_KEY: &str = "spark.history.fs.logDirectory";
 pub const OPTIONS_VARIABLE: &str = "SPARK_HISTORY_OPTS";

@@ -9,7 +9,7 @@ use hadoop::{Location, Site};
 use reqwest::blocking::{Client, Response};
 use reqwest::{Url, header};
 
-use crate::yarn::Storage;
+use crate::storage::Storage;
 
 pub fn open(storage: &Storage, file: &Location) -> Result<Response> {
     let (site, login) = (storage.files.site(), storage.files.login());

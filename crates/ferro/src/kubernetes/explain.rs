@@ -4,22 +4,21 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use spark::checks::{Finding, SKIP_KEY};
 use spark::kubernetes::Plan;
-use spark::kubernetes::uploads::Upload;
-use spark::{Problem, Redactor};
+use spark::{Problem, Redactor, Upload};
 
 use super::checks::Checks;
 use super::client::Client;
-use super::command::WAITS;
 use super::sign_in::Login;
-use crate::commands::explain::Section;
+use super::submit::WAITS;
 use crate::runtime;
+use crate::section::Section;
 use crate::submission::Submission;
 
 /// The check that stands for all questions to the cluster.
 const CLUSTER: &str = "cluster";
 
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
-    let plan = super::prepare(submission)?;
+    let plan = super::inputs::prepare(submission)?;
     if !submission.job.conf.list(SKIP_KEY).any(|name| name.eq_ignore_ascii_case(CLUSTER)) {
         let findings = runtime::run(ask(submission, &plan))?;
         submission.add_findings(findings);

@@ -8,16 +8,27 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fetch::cache::Cache;
 use fetch::store::{self, Stores};
+use spark::kubernetes::Plan;
 use spark::kubernetes::inputs::{self, File, Inputs, SIZE_LIMIT};
 use spark::kubernetes::names::{Ids, Seed};
 use spark::{Env, Job, Resource};
 
-use crate::dependencies::stores;
+use crate::globs;
 use crate::project::python::Reusable;
 use crate::site::{LocalDisk, Site};
-use crate::yarn::{Hdfs, configuration};
+use crate::storage::{Hdfs, configuration, stores};
+use crate::submission::Submission;
 
-pub fn read(job: &Job, site: &Site) -> Result<Inputs> {
+/// Plans the submit, and adds the plan's findings to the submission's. It does not touch the cluster.
+pub fn prepare(submission: &mut Submission) -> Result<Plan> {
+    globs::expand(&mut submission.job)?;
+    let inputs = read(&submission.job, &submission.site)?;
+    let mut plan = spark::kubernetes::plan(&submission.job, &inputs)?;
+    submission.add_findings(std::mem::take(&mut plan.findings));
+    Ok(plan)
+}
+
+fn read(job: &Job, site: &Site) -> Result<Inputs> {
     let env = &site.env;
     let seed = seed()?;
     let conf = inputs::conf(job, &LocalDisk, &seed);

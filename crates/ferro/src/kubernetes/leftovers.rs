@@ -1,137 +1,27 @@
 //! What a killed submit leaves: objects that await their driver, a driver without its Service, and
 //! uploads.
-//!
-//! The objects bear a label. An upload cannot, so a note in the cache names it while its submit runs.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use fetch::cache::Cache;
 use http::{Method, StatusCode};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use spark::app::Manager;
 use spark::kubernetes::names::{APP_ID_LABEL, ROLE_LABEL};
 use spark::kubernetes::pod::Metadata;
-use spark::kubernetes::uploads::Upload;
 use spark::kubernetes::{Kind, NAMESPACE, Pod};
-use spark::{Env, Job, Origin, Problem, Redactor, Resource};
+use spark::{Origin, Problem, Redactor};
 
 use super::client::{Client, Fault};
 use super::create::{MARK, SERVICE_MARK, adoption, owners};
 use super::sign_in::Login;
-use super::upload::{self, own_targets};
 use super::wait::is_past_start;
 use crate::cluster::Context;
-use crate::{cache, output, runtime};
+use crate::storage::notes::{Abandoned, Driver, is_older};
+use crate::{output, runtime};
 
-/// Words in the `spark.hadoop.` keys that say where a file system is.
-const LEADING: [&str; 4] = ["endpoint", "path.style", "fs.default", "dfs."];
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
-
-#[derive(PartialEq, Serialize, Deserialize)]
-pub struct Driver {
-    server: String,
-    namespace: String,
-    app_id: String,
-}
-
-impl Driver {
-    pub fn of(client: &Client, namespace: &str, app_id: &str) -> Self {
-        let server = Redactor::urls(client.login().server.trim_end_matches('/')).into();
-        Self { server, namespace: namespace.to_owned(), app_id: app_id.to_owned() }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Note {
-    /// The pod that may have the uploads. A standalone submit has none.
-    driver: Option<Driver>,
-    targets: Vec<String>,
-    settings: BTreeMap<String, String>,
-    proxy_user: Option<String>,
-}
-
-/// The note is locked, and so left alone, while the file is open. A submit goes on without one.
-pub fn note_uploads(
-    uploads: &[Upload],
-    job: &Job,
-    env: &Env,
-    driver: Option<Driver>,
-) -> Option<File> {
-    let (path, redactor) = (note_path(uploads, env)?, Redactor::new(&job.conf));
-    let leading = job.conf.with_prefix("spark.hadoop.").filter(|(key, setting)| {
-        LEADING.iter().any(|word| key.contains(word))
-            && redactor.value(key, &setting.value) == setting.value
-    });
-    let note = Note {
-        driver,
-        targets: own_targets(uploads).map(|it| Redactor::urls(&it.uri).into()).collect(),
-        settings: leading.map(|(_, it)| (it.key.clone(), it.value.clone())).collect(),
-        proxy_user: job.proxy_user.clone(),
-    };
-    fs::create_dir_all(path.parent()?).ok()?;
-    let mut file = File::create_new(path).ok()?;
-    file.lock().ok()?;
-    file.write_all(&serde_json::to_vec(&note).ok()?).ok().map(|()| file)
-}
-
-/// For uploads that are gone, or that a driver has.
-pub fn forget_uploads(uploads: &[Upload], env: &Env) {
-    let _ = note_path(uploads, env).map(fs::remove_file);
-}
-
-fn notes(env: &Env) -> PathBuf {
-    cache::open(env).root().join("submits-v1/uploads")
-}
-
-fn note_path(uploads: &[Upload], env: &Env) -> Option<PathBuf> {
-    own_targets(uploads).next().map(|first| notes(env).join(Cache::name([&first.uri])))
-}
-
-/// A note whose submit has ended, locked against another pruning.
-struct Abandoned {
-    path: PathBuf,
-    note: Note,
-    _lock: File,
-}
-
-impl Abandoned {
-    fn all(env: &Env, age: Duration) -> impl Iterator<Item = Self> {
-        notes(env).read_dir().into_iter().flatten().flatten().filter_map(move |entry| {
-            let path = entry.path();
-            let file = File::open(&path).ok().filter(|file| file.try_lock().is_ok())?;
-            let written = file.metadata().ok()?.modified().ok()?.try_into().ok()?;
-            let note = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-            is_older(written, age).then_some(Self { path, note, _lock: file })
-        })
-    }
-
-    async fn remove(self, Context { conf, env, .. }: &Context) {
-        let (Note { targets, settings, proxy_user, .. }, mut conf) = (self.note, conf.clone());
-        for (key, value) in settings {
-            conf.set(key, value, Origin::Derived("an earlier submit"));
-        }
-        let what = format!("the uploads of a killed submit ({})", targets.join(", "));
-        let targets = targets.iter().map(|uri| Resource::from_uri(uri)).collect();
-        match upload::remove(targets, &conf, proxy_user.as_deref(), env).await {
-            Ok(()) => {
-                output::note(format_args!("removed {what}"));
-                let _ = fs::remove_file(self.path);
-            }
-            Err(error) => output::warning(format_args!("cannot remove {what}: {error:#}")),
-        }
-    }
-}
-
-fn is_older(time: Timestamp, age: Duration) -> bool {
-    Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default() >= age
-}
 
 /// Clears standalone's uploads, and the namespace that the settings name, or else that of the latest submit to Kubernetes.
 /// A failure there only warns.
@@ -139,7 +29,7 @@ pub fn prune(context: impl FnOnce() -> Result<Context>, age: Duration) {
     // The rest of the command reports settings that cannot be read.
     let Ok(mut context) = context() else { return };
     let pruning = async {
-        for uploads in Abandoned::all(&context.env, age).filter(|it| it.note.driver.is_none()) {
+        for uploads in Abandoned::all(&context.env, age).filter(|it| it.driver().is_none()) {
             uploads.remove(&context).await;
         }
         if context.manager() != Some(Manager::Kubernetes)
@@ -159,6 +49,11 @@ pub fn prune(context: impl FnOnce() -> Result<Context>, age: Duration) {
     if let Err(error) = runtime::run(output::when_slow("the API server", pruning)) {
         output::warning(format_args!("left out Kubernetes: {error:#}"));
     }
+}
+
+pub fn driver_of(client: &Client, namespace: &str, app_id: &str) -> Driver {
+    let server = Redactor::urls(client.login().server.trim_end_matches('/')).into();
+    Driver { server, namespace: namespace.to_owned(), app_id: app_id.to_owned() }
 }
 
 struct Sweep<'a> {
@@ -184,11 +79,10 @@ impl Sweep<'_> {
             }
         }
         for uploads in Abandoned::all(&self.context.env, self.age) {
-            let is_here =
-                |it: &&Driver| **it == Driver::of(self.client, self.namespace, &it.app_id);
-            let Some(driver) = uploads.note.driver.as_ref().filter(is_here) else { continue };
+            let is_here = |it: &&Driver| **it == driver_of(self.client, self.namespace, &it.app_id);
+            let Some(driver) = uploads.driver().filter(is_here) else { continue };
             match self.driver(&driver.app_id).await? {
-                Some(_) => fs::remove_file(uploads.path)?,
+                Some(_) => uploads.forget()?,
                 None => uploads.remove(self.context).await,
             }
         }

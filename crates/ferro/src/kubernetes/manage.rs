@@ -15,11 +15,11 @@ use spark::{Conf, Problem, Redactor};
 use tokio::runtime::Runtime;
 
 use super::client::Client;
-use super::command::{Goal, Watcher};
 use super::logs::Logs;
 use super::sign_in::Login;
-use super::wait::{self, Seen};
-use crate::cluster::{Cluster, Context, LogOptions, MEANT_APP};
+use super::wait::{self, Watcher};
+use super::watch::Seen;
+use crate::cluster::{Cluster, Context, Goal, LogOptions, MEANT_APP};
 use crate::signals::Signals;
 use crate::{output, runtime};
 

@@ -1,15 +1,12 @@
 //! Talks to the Kubernetes API server. `spark::kubernetes` decides what to send.
-//!
-//! `prepare` and `Submit` are the submit itself, fit for a server to call. `command`, `manage` and
-//! `display` are what a terminal adds: printing, signals and exit codes.
 
 mod account;
 mod checks;
 mod client;
-mod command;
 mod create;
 mod display;
 mod explain;
+mod handover;
 pub mod inputs;
 pub mod leftovers;
 mod logs;
@@ -19,26 +16,20 @@ mod plugin;
 mod recent;
 mod sign_in;
 mod submit;
-pub mod upload;
 mod wait;
+mod watch;
 
-use anyhow::Result;
-use spark::Resource;
 use spark::checks::Finding;
-use spark::kubernetes::uploads::UPLOAD_PATH;
-use spark::kubernetes::{Plan, Pod};
+use spark::kubernetes::Pod;
 use tokio_util::sync::CancellationToken as Cancel;
 
 pub use self::client::{Client, Fault};
-pub use self::command::run;
 pub use self::create::{Cause, complete, is_over_quota};
 pub use self::explain::explain;
+pub use self::handover::needs_stock;
 pub use self::manage::Kubernetes;
 pub use self::sign_in::Login;
-pub use self::submit::{Stop, Submit};
-use crate::globs;
-use crate::site::LocalDisk;
-use crate::submission::Submission;
+pub use self::submit::{Stop, Submit, run};
 
 /// What happens on the way, for the caller to show or to drop.
 pub enum Event<'a> {
@@ -50,31 +41,3 @@ pub enum Event<'a> {
 }
 
 pub type Report<'a> = &'a (dyn Fn(Event) + Sync);
-
-/// Plans the submit, and adds the plan's findings to the submission's. It does not touch the cluster.
-pub fn prepare(submission: &mut Submission) -> Result<Plan> {
-    globs::expand(&mut submission.job)?;
-    let inputs = inputs::read(&submission.job, &submission.site)?;
-    let mut plan = spark::kubernetes::plan(&submission.job, &inputs)?;
-    submission.add_findings(std::mem::take(&mut plan.findings));
-    Ok(plan)
-}
-
-/// Why stock must take this submit, as far as that depends on what ferro can read and write.
-pub fn needs_stock(Submission { job, site, .. }: &Submission) -> Option<String> {
-    let scheme = |place: &str| Resource::resolve(place.trim(), &LocalDisk).scheme().to_owned();
-    let mut files =
-        job.lists().into_iter().flat_map(|(_, list)| list).chain(job.application.file());
-    let target =
-        job.conf.get(UPLOAD_PATH).filter(|_| files.any(|file| file.scheme() == "file")).map(scheme);
-    if let Some(scheme) = target.filter(|scheme| !upload::supports(scheme)) {
-        return Some(format!("ferro cannot upload to {scheme}:"));
-    }
-    let mut named =
-        spark::kubernetes::inputs::named_files(&job.conf).map(|(key, place)| (key, scheme(place)));
-    if let Some((key, scheme)) = named.find(|(_, scheme)| !inputs::supports(scheme)) {
-        return Some(format!("ferro cannot read {key} from {scheme}:"));
-    }
-    inputs::wants_tokens(job, &site.env)
-        .then(|| "the job needs Hadoop delegation tokens".to_owned())
-}

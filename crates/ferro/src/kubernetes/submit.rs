@@ -1,8 +1,10 @@
-//! One submit: check, upload, create. It prints nothing and handles no signal.
+//! One submit: check, upload, create, and follow if asked to.
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 use futures_util::future::join;
-use spark::app::{AppRef, Manager};
+use spark::app::{AppRef, Manager, start_timeout};
 use spark::checks::Finding;
 use spark::kubernetes::{Kind, NAMESPACE, Plan, Pod};
 use spark::{Env, Job, Problem, Redactor};
@@ -10,8 +12,50 @@ use spark::{Env, Job, Problem, Redactor};
 use super::checks::Checks;
 use super::client::{Client, Fault, retrying};
 use super::create::{self, Cause, Failure, Left};
-use super::{Cancel, Event, Report, upload};
+use super::sign_in::Login;
+use super::wait::Watcher;
+use super::{Cancel, Event, Report, inputs, leftovers};
+use crate::cluster::{self, Goal};
+use crate::signals::Signals;
+use crate::storage::{notes, upload};
+use crate::submission::Submission;
+use crate::{output, runtime};
 
+pub const WAITS: &str = "spark.kubernetes.submission.waitAppCompletion";
+
+pub fn run(mut submission: Submission) -> Result<ExitCode> {
+    let plan = inputs::prepare(&mut submission)?;
+    submission.report_findings()?;
+    runtime::run(submit(&submission, &plan)).map(|()| ExitCode::SUCCESS)
+}
+
+async fn submit(Submission { job, site, .. }: &Submission, plan: &Plan) -> Result<()> {
+    let (env, limit) = (&site.env, start_timeout(&job.conf)?);
+    let goal = Goal::of_submit(job.conf.boolean(WAITS, true)?, limit);
+    let client = Client::connect(Login::load(&job.conf, env)?);
+    let client = &output::when_slow("the kubeconfig's credentials", client).await?;
+    let (watcher, mut signals) = (Watcher::new(client, &job.conf)?, Signals::catch()?);
+    let (cancel, report) = (&Cancel::new(), &|event: Event| watcher.display.show(event));
+    let submit = Submit { client, job, env, plan, waits: goal != Goal::Accepted, cancel, report };
+    let driver = leftovers::driver_of(client, &plan.namespace, &plan.app_id);
+    let _note = notes::note_uploads(&plan.uploads, job, env, Some(driver));
+    let awaited =
+        if plan.uploads.is_empty() { "the API server" } else { "uploads or the API server" };
+    let pod = signals.cancelling(cancel, output::when_slow(awaited, submit.run())).await?;
+    notes::forget_uploads(&plan.uploads, env);
+    cluster::remember(env, &job.conf, submit.app(&pod));
+    watcher.display.submitted(&plan.app_name, &pod, goal == Goal::End);
+    if submit.waits {
+        let following = watcher.follow(&plan.app_name, pod.clone(), goal, limit);
+        let status = signals.detaching(pod.submission_id(), following).await?;
+        if status.state.is_final() {
+            cluster::conclude(&status)?;
+        }
+    }
+    Ok(())
+}
+
+/// It prints nothing and handles no signal, so `ferro serve` uses it too.
 pub struct Submit<'a> {
     pub client: &'a Client,
     pub job: &'a Job,

@@ -1,80 +1,130 @@
-//! Follows a pod through dropped watches, expired history and API server restarts.
+//! Waits for a driver to start or to end, and shows what holds it up.
 
 use std::time::Duration;
 
-use http::{Method, StatusCode};
-use serde::Deserialize;
-use serde_json::Value;
-use spark::kubernetes::{Kind, Pod, pod::Cause};
-use tokio::time::{Instant, sleep, timeout};
+use anyhow::{Result, bail};
+use serde_json::json;
+use spark::app::{AppStatus, START_TIMEOUT_KEY, State};
+use spark::kubernetes::pod::Cause;
+use spark::kubernetes::{Kind, Pod};
+use spark::{Conf, Problem};
+use tokio::time::{sleep, timeout};
 
-use super::client::{Client, Fault, backoff, with_query};
+use super::client::{Client, Fault, backoff};
+use super::display::Display;
+use super::watch::{self, Seen};
 use super::{Event, Report};
+use crate::cluster::{Goal, way_back};
 
-/// How long one watch lasts. The pod is read after each, in case a watch goes quiet without ending.
-const WATCH: Duration = Duration::from_secs(30);
-/// An API server that is starting refuses valid users for a moment.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(60);
-
-/// Where waiting stopped, with the last that was seen of the pod.
-pub enum Seen {
-    Reached(Pod),
-    Deleted(Pod),
-}
-
-#[derive(Deserialize)]
-struct Change {
-    r#type: String,
-    object: Value,
-}
-
-struct Follower<'a> {
+pub struct Watcher<'a> {
     client: &'a Client,
-    report: Report<'a>,
-    goal: fn(&Pod) -> bool,
-    pod: Pod,
-    deleted: bool,
-    /// The point from which the next watch resumes. When it is empty, that is the present.
-    version: String,
+    pub display: Display,
+    interval: Duration,
 }
 
-/// Waits until the pod meets the goal or is gone. An outage never ends the wait, since a caller
-/// that took it for a failure would run the job a second time.
-pub async fn until(
-    client: &Client,
-    pod: Pod,
-    goal: fn(&Pod) -> bool,
-    report: Report<'_>,
-) -> Result<Seen, Fault> {
-    let version = pod.metadata.resource_version.clone();
-    let mut follower = Follower { client, report, goal, pod, deleted: false, version };
-    let (mut short_rounds, mut refused_since, mut outage) = (0, None, false);
-    while !follower.is_done() {
-        let start = Instant::now();
-        let result = follower.round().await;
-        let is_refused = result.as_ref().is_err_and(|fault| !fault.is_outage());
-        refused_since = is_refused.then(|| refused_since.unwrap_or_else(Instant::now));
-        match result {
-            Ok(()) => outage = false,
-            Err(fault) if refused_since.is_some_and(|since| since.elapsed() > REFUSAL_PATIENCE) => {
-                return Err(fault);
-            }
-            Err(fault) if !std::mem::replace(&mut outage, true) => report(Event::Outage(&fault)),
-            Err(_) => {}
+impl<'a> Watcher<'a> {
+    pub fn new(client: &'a Client, conf: &Conf) -> Result<Self> {
+        let interval =
+            conf.duration("spark.kubernetes.report.interval", Duration::from_millis(1))?;
+        let interval =
+            interval.filter(|interval| !interval.is_zero()).unwrap_or(Duration::from_secs(1));
+        Ok(Self { client, display: Display::new(), interval })
+    }
+
+    /// A driver that has not started within `limit` is deleted.
+    pub async fn follow(
+        &self,
+        name: &str,
+        pod: Pod,
+        goal: Goal,
+        limit: Option<Duration>,
+    ) -> Result<AppStatus> {
+        let seen = tokio::select! {
+            seen = self.reach(pod, goal, limit) => seen?,
+            never = self.display.keep_alive(self.interval) => never,
+        };
+        let (status, pod) = match seen {
+            Seen::Reached(pod) => (pod.app_status(), pod),
+            Seen::Deleted(pod) => (pod.status_when_deleted(), pod),
+        };
+        if status.state.is_final() {
+            self.display.finished(name, &pod, status.state == State::Succeeded);
         }
-        short_rounds = if start.elapsed() < WATCH / 2 { short_rounds + 1 } else { 0 };
-        if short_rounds > 0 && !follower.is_done() {
-            sleep(backoff(short_rounds)).await;
+        Ok(status)
+    }
+
+    async fn reach(&self, pod: Pod, goal: Goal, limit: Option<Duration>) -> Result<Seen> {
+        let report = &|event: Event| self.display.show(event);
+        let lost = |fault| {
+            self.client
+                .problem("cannot follow the driver", &fault)
+                .hint(way_back(pod.submission_id()))
+        };
+        let starting = timeout(
+            limit.unwrap_or(Duration::MAX),
+            until_started(self.client, pod.clone(), report),
+        );
+        let seen = match starting.await {
+            Ok(seen) => seen.map_err(lost)?,
+            Err(_) => self.withdraw(&pod).await?,
+        };
+        match seen {
+            Seen::Reached(pod) if goal == Goal::End => {
+                Ok(watch::until(self.client, pod, |pod| pod.state().is_final(), report)
+                    .await
+                    .map_err(lost)?)
+            }
+            seen => Ok(seen),
         }
     }
-    Ok(if follower.deleted { Seen::Deleted(follower.pod) } else { Seen::Reached(follower.pod) })
+
+    /// Deletes a driver that is late, unless it has started unseen. That takes the API server, so
+    /// this too waits out an outage.
+    async fn withdraw(&self, pod: &Pod) -> Result<Seen> {
+        let mut failures = 0;
+        let now = loop {
+            match self.delete_if_late(pod).await {
+                Ok(now) => break now,
+                Err(fault) if !fault.is_outage() => bail!(
+                    self.client
+                        .problem("the driver is late, and cannot be deleted", &fault)
+                        .hint(way_back(pod.submission_id()))
+                ),
+                Err(fault) if failures == 0 => self.display.show(Event::Outage(&fault)),
+                Err(_) => {}
+            }
+            failures += 1;
+            sleep(backoff(failures)).await;
+        };
+        match now {
+            None => Ok(Seen::Deleted(pod.clone())),
+            Some(now) if is_past_start(&now) => Ok(Seen::Reached(now)),
+            Some(now) => bail!(
+                Problem::new(format!(
+                    "the driver did not start within {START_TIMEOUT_KEY}, so it was deleted"
+                ))
+                .all_evidence(now.obstacle())
+            ),
+        }
+    }
+
+    /// Gives the pod as it was found.
+    async fn delete_if_late(&self, pod: &Pod) -> Result<Option<Pod>, Fault> {
+        let path = format!("{}/{}", Kind::Pod.path(&pod.metadata.namespace), pod.metadata.name);
+        let uid = &pod.metadata.uid;
+        let now = self.client.find::<Pod>(&path).await?.filter(|now| now.metadata.uid == *uid);
+        if now.as_ref().is_some_and(|now| !is_past_start(now)) {
+            self.client.delete(&path, &json!({"preconditions": {"uid": uid}})).await?;
+        }
+        Ok(now)
+    }
 }
 
 /// Waits until Spark's container has started, or never will, and reports what holds it up.
 pub async fn until_started(client: &Client, pod: Pod, report: Report<'_>) -> Result<Seen, Fault> {
     let metadata = pod.metadata.clone();
     tokio::select! {
-        seen = until(client, pod, is_past_start, report) => seen,
+        seen = watch::until(client, pod, is_past_start, report) => seen,
         never = report_warnings(client, &metadata.namespace, &metadata.uid, report) => never,
     }
 }
@@ -104,74 +154,4 @@ pub async fn warnings(client: &Client, namespace: &str, uid: &str) -> Vec<String
     let new =
         events.iter().filter(|event| !["FailedScheduling", "Failed"].contains(&&*event.reason));
     new.filter_map(Cause::describe).collect()
-}
-
-impl Follower<'_> {
-    fn is_done(&self) -> bool {
-        self.deleted || (self.goal)(&self.pod)
-    }
-
-    fn pods(&self) -> String {
-        Kind::Pod.path(&self.pod.metadata.namespace)
-    }
-
-    async fn round(&mut self) -> Result<(), Fault> {
-        // However the watch ends, reading the pod settles what is true now.
-        match timeout(WATCH + Duration::from_secs(5), self.watch()).await {
-            Ok(Err(fault)) if fault.is(StatusCode::GONE) => self.version.clear(),
-            Ok(Err(Fault::Refused { retry_after: Some(pause), .. })) => {
-                sleep(pause.min(WATCH)).await
-            }
-            _ => {}
-        }
-        if self.is_done() {
-            return Ok(());
-        }
-        let path = format!("{}/{}", self.pods(), self.pod.metadata.name);
-        match self.client.try_once(Method::GET, &path, &Value::Null).await {
-            Ok(pod) => self.see(pod),
-            Err(fault) if fault.is_missing_object() => self.deleted = true,
-            Err(fault) => return Err(fault),
-        }
-        Ok(())
-    }
-
-    async fn watch(&mut self) -> Result<(), Fault> {
-        let query = [
-            ("watch", "true"),
-            ("fieldSelector", &format!("metadata.name={}", self.pod.metadata.name)),
-            ("resourceVersion", &self.version),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &WATCH.as_secs().to_string()),
-        ];
-        let mut lines = self.client.lines(&with_query(&self.pods(), &query)).await?;
-        while !self.is_done()
-            && let Some(line) = lines.next().await?
-            && let Ok(Change { r#type, object }) = serde_json::from_slice(line)
-        {
-            // An error, such as history that has expired, bears no version.
-            let version = object["metadata"]["resourceVersion"].as_str();
-            self.version = version.unwrap_or_default().to_owned();
-            match r#type.as_str() {
-                "ERROR" => break,
-                "BOOKMARK" => continue,
-                _ => serde_json::from_value(object).into_iter().for_each(|pod| self.see(pod)),
-            }
-            self.deleted |= r#type == "DELETED";
-        }
-        Ok(())
-    }
-
-    fn see(&mut self, pod: Pod) {
-        if pod.metadata.uid != self.pod.metadata.uid {
-            // Another pod has taken the name.
-            self.deleted = true;
-            return;
-        }
-        if pod.metadata.resource_version != self.pod.metadata.resource_version {
-            self.version.clone_from(&pod.metadata.resource_version);
-        }
-        self.pod = pod;
-        (self.report)(Event::Changed(&self.pod));
-    }
 }

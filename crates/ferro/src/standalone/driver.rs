@@ -1,27 +1,22 @@
-//! Follows one driver: its state, why it does not start, and why it died.
+//! One driver: its state, why it does not start, and why it died.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
-use spark::app::{AppStatus, State};
+use spark::app::AppStatus;
 use spark::standalone::log::{self, Runs};
-use spark::standalone::{Demand, MAX_RESTARTS_KEY, Reply, overview};
+use spark::standalone::{Demand, Reply, overview};
 use spark::{Problem, Release, Result, Version};
 
 use super::Standalone;
 use super::logs::Cursor;
 use super::web::LogFile;
-use crate::{launcher, output};
+use crate::output;
 
 /// How far back a log is searched for restarts and for the cause of a crash.
 const HISTORY: u64 = 4 << 20;
-/// A web UI behind a firewall takes seconds to fail, which must not slow each poll.
-const LOOK_AGAIN: Duration = Duration::from_mins(1);
 
 /// A driver's stderr, as far as it has been read.
-struct Watch {
+pub struct Watch {
     cursor: Cursor,
-    runs: Runs,
+    pub runs: Runs,
 }
 
 impl Standalone {
@@ -93,140 +88,18 @@ impl Standalone {
         overview.obstacle("the driver", &demand.cloned().or_else(|| overview.demand_of(id))?)
     }
 
-    /// Reports each change until the driver ends. `shown` is a state that was reported already.
-    pub(super) fn follow(
-        &self,
-        id: &str,
-        may_restart: bool,
-        shown: Option<&Reply>,
-    ) -> Result<AppStatus> {
-        let (began, mut id) = (Instant::now(), id.to_owned());
-        let place = |reply: &Reply| (reply.submission_id.clone(), reply.driver_state.clone());
-        let (mut last, mut watch) = (shown.map(place), None);
-        let (mut reported, mut restarts, mut next_look) = (0, 0, began);
-        loop {
-            let reply = self.answer(&mut id).map_err(|problem| match last {
-                Some(_) => problem.evidence(format!(
-                    "{id} may still be running: see `ferro status {id}` before you submit it again"
-                )),
-                None => problem,
-            })?;
-            match reply.state_name() {
-                None if last.is_some() => return Err(forgotten(&id)),
-                None => return Err(unknown(&id)),
-                Some("RELAUNCHING") => return Err(moved(&id)),
-                Some(_) => {}
-            }
-            if last.replace(place(&reply)) != Some(place(&reply)) {
-                (watch, reported, next_look) = (None, 0, began);
-                report(&reply);
-                let is_waiting = reply.state_name() == Some("SUBMITTED");
-                is_waiting
-                    .then(|| self.obstacle(&id, None))
-                    .flatten()
-                    .into_iter()
-                    .for_each(output::warning);
-            }
-            if reply.state().is_final() {
-                return Ok(self.describe(&id, &reply));
-            }
-            if let Some(watch) = &mut watch {
-                // What cannot be read now is read the next time.
-                let _ = self.read_on(watch);
-            } else if may_restart && reply.state() == State::Running && Instant::now() >= next_look
-            {
-                next_look = Instant::now() + LOOK_AGAIN;
-                match self.watch(&reply) {
-                    Ok(started) => watch = Some(started),
-                    Err(problem) if self.patience.max_restarts.is_some() => {
-                        output::warning(format_args!("restarts cannot be counted: {problem}"));
-                    }
-                    Err(_) => {}
-                }
-            }
-            if let Some(Watch { runs, .. }) =
-                watch.as_ref().filter(|at| at.runs.restarts() > reported)
-            {
-                restarts += runs.restarts() - std::mem::replace(&mut reported, runs.restarts());
-                let crash_loop = runs.crash_loop().unwrap_or_default();
-                if self.patience.max_restarts.is_some_and(|limit| restarts > limit) {
-                    self.stop(&id)?;
-                    let reason =
-                        format!("{crash_loop}; it is past {MAX_RESTARTS_KEY}, so it was stopped");
-                    return Ok(AppStatus {
-                        state: State::Failed,
-                        reason: Some(reason),
-                        ..self.describe(&id, &reply)
-                    });
-                }
-                output::warning(crash_loop);
-            }
-            pause(began);
-        }
-    }
-
-    /// Waits until the worker has fetched the jar and started the JVM, or has failed to.
-    pub(super) fn await_start(&self, id: &str, mut reply: Reply, limit: Duration) -> Result<Reply> {
-        let (began, log) = (Instant::now(), self.driver_log(&reply, "stderr").ok());
-        while !reply.state().is_final() {
-            let size = log.as_ref().and_then(|log| log.size(&self.dialer.http).ok());
-            // Without the log there is no sign of success, and a missing file shows sooner.
-            let limit =
-                if size.is_none() && self.patience.for_start.is_none() { limit / 5 } else { limit };
-            if size.is_some_and(|size| size > 0) || began.elapsed() >= limit {
-                break;
-            }
-            pause(began);
-            reply = self.masters.borrow_mut().status(id)?;
-        }
-        Ok(reply)
-    }
-
-    /// A master accepts a kill before the worker hears of it, and the driver may end first.
-    pub(super) fn await_kill(&self, id: &str) -> Result<()> {
-        let began = Instant::now();
-        loop {
-            let reply = self.masters.borrow_mut().status(id)?;
-            if reply.state() == State::Killed {
-                return Ok(());
-            }
-            if reply.state().is_final() || began.elapsed() >= self.patience.for_reply {
-                let state = reply.state_name().unwrap_or("unknown");
-                return Err(Problem::new(format!("after the kill, {id} is {state}")));
-            }
-            pause(began);
-        }
-    }
-
-    fn watch(&self, reply: &Reply) -> Result<Watch> {
+    pub(super) fn watch(&self, reply: &Reply) -> Result<Watch> {
         let file = self.driver_log(reply, "stderr")?;
         let start = file.size(&self.dialer.http)?.saturating_sub(HISTORY);
         let mut watch = Watch { cursor: Cursor::at(file, start), runs: Runs::default() };
         self.read_on(&mut watch).map(|()| watch)
     }
 
-    fn read_on(&self, Watch { cursor, runs }: &mut Watch) -> Result<()> {
+    pub(super) fn read_on(&self, Watch { cursor, runs }: &mut Watch) -> Result<()> {
         cursor.read(&self.dialer.http, |lines| {
             runs.read(lines);
             Ok(())
         })
-    }
-}
-
-/// Short jobs end without delay, and long ones cost the master one request a second.
-pub fn pause(began: Instant) {
-    thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_secs(1)));
-}
-
-/// In stock's words.
-pub fn report(reply: &Reply) {
-    let (Some(id), Some(state)) = (&reply.submission_id, reply.state_name()) else { return };
-    output::line(format_args!("State of {id} is {state}"));
-    launcher::saw(reply.state());
-    if let ("RUNNING", Some(address), Some(worker)) =
-        (state, &reply.worker_host_port, &reply.worker_id)
-    {
-        output::line(format_args!("Driver running on {address} ({worker})"));
     }
 }
 
@@ -236,15 +109,9 @@ pub fn unknown(id: &str) -> Problem {
         .hint("`ferro list` shows those that it knows")
 }
 
-fn moved(id: &str) -> Problem {
+pub fn moved(id: &str) -> Problem {
     Problem::new(format!("{id} lost its worker and goes on under a new id, which is not known"))
         .hint("find it with `ferro list` on the master's RPC port; do not submit the job again")
-}
-
-fn forgotten(id: &str) -> Problem {
-    Problem::new(format!("the master has forgotten {id}, so its result is not known"))
-        .evidence("a master that restarts or takes over knows nothing of drivers that ended before")
-        .hint(format!("read the folder work/{id} on its worker before you submit the job again"))
 }
 
 fn error_reason(reply: &Reply) -> String {

@@ -1,15 +1,14 @@
 //! What `ferro explain` shows of a submit. No master is asked.
 
 use anyhow::Result;
-use spark::Redactor;
-use spark::standalone;
+use spark::{Redactor, standalone};
 
-use super::submit;
-use crate::commands::explain::{Section, facts};
+use super::inputs;
+use crate::section::{Section, facts};
 use crate::submission::Submission;
 
 pub fn explain(submission: &mut Submission) -> Result<Vec<Section>> {
-    let (plan, cluster, uploads) = submit::prepare(submission)?;
+    let (plan, cluster, uploads) = inputs::prepare(submission)?;
     submission.add_findings(plan.withheld_finding());
     let job = &submission.job;
     let protocols = standalone::protocols(job)?;

@@ -12,9 +12,9 @@ use spark::args::Flag;
 use spark::standalone::{self, Patience, Protocol, REST_KEY, Reply, UI_PORT_KEY};
 use spark::{Conf, Env, Installation, Master, Origin, Problem, Release};
 
-use super::driver;
 use super::logs::Logs;
 use super::masters::{Dialer, Masters};
+use super::{driver, wait};
 use crate::cluster::{Cluster, Context, LogOptions};
 use crate::output;
 use crate::signals::Lookout;
@@ -150,7 +150,7 @@ impl Cluster for Standalone {
             if status.state.is_final() {
                 return Ok(status);
             }
-            driver::pause(began);
+            wait::pause(began);
         }
     }
 

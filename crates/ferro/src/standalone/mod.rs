@@ -4,7 +4,9 @@
 
 mod driver;
 mod explain;
+mod handover;
 mod http;
+mod inputs;
 mod local_paths;
 mod logs;
 mod manage;
@@ -12,11 +14,13 @@ mod masters;
 mod rpc;
 mod submit;
 pub mod upload;
+mod wait;
 mod web;
 
 pub use explain::explain;
+pub use handover::needs_stock;
 pub use manage::Standalone;
-pub use submit::{needs_stock, report_or_hold, run};
+pub use submit::{report_or_hold, run};
 
 use std::io::{self, Read};
 use std::time::{Duration, Instant};

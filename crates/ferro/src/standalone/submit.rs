@@ -7,47 +7,17 @@ use anyhow::Result;
 use spark::app::{AppRef, Manager};
 use spark::args::Flag;
 use spark::checks::Finding;
-use spark::kubernetes::uploads::Upload;
 use spark::standalone::{self, Plan, Protocol, REST_KEY, Reply, TOKEN_FILE_KEY, UI_PORT_KEY};
-use spark::{DeployMode, Job, Master, Problem, Resource};
+use spark::{DeployMode, Job, Master, Problem, Upload};
 
-use super::{Standalone, driver, local_paths, upload};
+use super::{Standalone, inputs, local_paths, upload, wait};
 use crate::signals::Lookout;
-use crate::site::LocalDisk;
 use crate::submission::Submission;
-use crate::{cluster, globs, local, output};
+use crate::{cluster, output};
 
 const IN_DOUBT: &str = "it is not known whether the job was submitted, and it was not sent again";
 /// As long as stock sleeps before it looks.
 const START_WAIT: Duration = Duration::from_secs(5);
-
-/// Why stock must take this submit, as far as that depends on what ferro can read.
-pub fn needs_stock(Submission { job, .. }: &Submission) -> Option<String> {
-    let is_plain =
-        |file: &Resource| matches!(file.scheme(), "file" | "local" | "http" | "https" | "ftp");
-    let mut files = job.lists().into_iter().flat_map(|(_, list)| list);
-    if let Some(pattern) = files.find(|file| file.is_glob() && !is_plain(file)) {
-        return Some(format!("ferro cannot expand a pattern on {}:", pattern.scheme()));
-    }
-    let jar = job.application.jar().filter(|_| job.application.main_class.is_none())?;
-    (!is_plain(jar) && !fetch::store::handles(jar.scheme()))
-        .then(|| format!("without --class, the jar must be read from {}:", jar.scheme()))
-}
-
-/// Plans the submit for the protocol that is tried first. It does not touch the cluster.
-pub fn prepare(submission: &mut Submission) -> Result<(Plan, Standalone, Vec<Upload>)> {
-    globs::expand(&mut submission.job)?;
-    let uploads = upload::plan(&mut submission.job)?;
-    submission.add_findings(local_paths::check(&submission.job));
-    let Submission { site, job, .. } = &*submission;
-    let protocols = standalone::protocols(job)?;
-    let cluster = Standalone::new(&job.master, protocols, &job.conf, &site.env, Some(&site.spark))?;
-    let mut plan = Plan::new(job, &site.env, &LocalDisk, jiff::Timestamp::now().as_millisecond())?;
-    if protocols[0] == Protocol::Rpc {
-        complete_for_rpc(&mut plan, submission)?;
-    }
-    Ok((plan, cluster, uploads))
-}
 
 /// Reports the findings so far, unless they are warnings that `run` will print after the driver's
 /// id. Airflow takes the first "driver-1" for that id, and a warning may quote such a path.
@@ -59,16 +29,12 @@ pub fn report_or_hold(submission: &mut Submission) -> Result<(), Problem> {
     if waits { Ok(()) } else { submission.report_findings() }
 }
 
-fn complete_for_rpc(plan: &mut Plan, Submission { site, .. }: &Submission) -> Result<()> {
-    Ok(plan.complete_for_rpc(&site.env, local::module_options(&site.spark)?)?)
-}
-
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
-    let (mut plan, cluster, uploads) = prepare(&mut submission)?;
+    let (mut plan, cluster, uploads) = inputs::prepare(&mut submission)?;
     let protocol = cluster.masters.borrow_mut().protocol()?;
     if protocol != standalone::protocols(&submission.job)?[0] {
         output::note("the master's port is not a REST port, so the submit goes over RPC");
-        complete_for_rpc(&mut plan, &submission)?;
+        inputs::complete_for_rpc(&mut plan, &submission)?;
     }
     submission.add_findings(plan.withheld_finding());
     // Time for the answer, for a search if that is lost, and for the kill.
@@ -104,7 +70,7 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
     if let Some(limit) = (!waits).then(start_wait).flatten() {
         reply = cluster.await_start(&id, reply, limit).unwrap_or_default();
     }
-    driver::report(&reply);
+    wait::report(&reply);
     submission.add_findings(fit(&cluster, &plan, &id, &reply));
     submission.report_findings()?;
     if waits {

@@ -2,11 +2,10 @@
 
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
-use spark::kubernetes::uploads::Upload;
-use spark::{Job, Primary, Problem, Resource};
+use spark::{Job, Primary, Problem, Resource, Upload};
 
-use crate::kubernetes::{leftovers, upload};
 use crate::signals::Signals;
+use crate::storage::{notes, upload};
 use crate::submission::Submission;
 use crate::{output, runtime};
 
@@ -47,7 +46,7 @@ pub fn plan(job: &mut Job) -> Result<Vec<Upload>> {
 /// Sends all of the files or leaves none. Once the master may have heard of them, nothing can tell
 /// that they are unused, so `ferro cache prune` knows of them only until then.
 pub fn send(uploads: &[Upload], Submission { job, site, .. }: &Submission) -> Result<()> {
-    let (env, _note) = (&site.env, leftovers::note_uploads(uploads, job, &site.env, None));
+    let (env, _note) = (&site.env, notes::note_uploads(uploads, job, &site.env, None));
     with_any(uploads, async {
         let sending = output::when_slow("the uploads", upload::upload(uploads, job, env));
         let stopped =
@@ -55,7 +54,7 @@ pub fn send(uploads: &[Upload], Submission { job, site, .. }: &Submission) -> Re
         let outcome =
             Signals::catch()?.race(sending).await.unwrap_or_else(|code| bail!(stopped(code)));
         match outcome {
-            Ok(()) => leftovers::forget_uploads(uploads, env),
+            Ok(()) => notes::forget_uploads(uploads, env),
             Err(_) => upload::discard(uploads, job, env).await,
         }
         outcome

@@ -10,8 +10,8 @@ use spark::{Problem, Redactor};
 
 use super::inputs::{self, Prepared};
 use super::{scheduler, submit};
-use crate::commands::explain::Section;
 use crate::output;
+use crate::section::Section;
 use crate::submission::Submission;
 
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -8,12 +8,11 @@ use jvm::jar::Jar;
 use spark::yarn::{ARCHIVE_KEY, JARS_KEY, handover, read_as_spark};
 use spark::{Conf, Job, Language, Resource};
 
-use super::configuration::{self, side_file};
-use super::connection::{Storage, advise};
 use super::inputs;
 use super::shared_jars::Jars;
-use crate::dependencies::stores;
 use crate::site::LocalDisk;
+use crate::storage::configuration::{self, side_file};
+use crate::storage::{Storage, advise, stores};
 use crate::submission::Submission;
 use crate::{application, output};
 

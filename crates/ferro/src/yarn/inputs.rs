@@ -11,14 +11,13 @@ use spark::yarn::{
 };
 use spark::{Conf, Language, Origin, Problem, Resource};
 
-use super::configuration;
-use super::connection::{Connection, STAGING_KEY, Storage};
-use super::hdfs::Hdfs;
+use super::connection::{Connection, STAGING_KEY};
 use super::shared_jars::Jars;
 use super::staging::Content;
 use crate::dependencies::remote;
 use crate::project::python::Reusable;
 use crate::site::{LocalDisk, Site};
+use crate::storage::{Hdfs, Storage, configuration};
 use crate::submission::Submission;
 use crate::{globs, local};
 

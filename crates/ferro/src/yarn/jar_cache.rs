@@ -11,11 +11,12 @@ use spark::yarn::{ARCHIVE_KEY, JARS_KEY, Options, read_as_spark};
 use spark::{Conf, Env, Master, Resource};
 
 use super::connection::{Connection, no_address};
+use super::leftovers;
 use super::shared_jars::{Entry, Jars, SHARE_KEY, Shared, Store};
-use super::{configuration, leftovers};
 use crate::cluster::Context;
 use crate::output;
 use crate::project::python::Reusable;
+use crate::storage::configuration;
 use crate::submission::Submission;
 
 /// These commands do their work without the cluster, so they do not wait long for it.

@@ -10,13 +10,14 @@ use spark::app::{AppRef, AppStatus, Manager};
 use spark::yarn::{KEYTAB_KEY, Options, PRINCIPAL_KEY};
 use spark::{Conf, Job, Problem, Redactor};
 
-use super::configuration::FOLDERS_KEY;
-use super::connection::{self, Connection, advise};
+use super::connection::Connection;
 use super::inputs::Prepared;
-use super::wait::{Goal, Watcher};
+use super::wait::Watcher;
 use super::{logs, report};
-use crate::cluster::{Cluster, Context, LogOptions};
+use crate::cluster::{Cluster, Context, Goal, LogOptions};
 use crate::signals::Signals;
+use crate::storage::configuration::FOLDERS_KEY;
+use crate::storage::{advise, keytab};
 
 /// These two are in the record of a submit alone.
 const PROXY_USER_KEY: &str = "spark.ferro.yarn.proxyUser";
@@ -57,7 +58,7 @@ pub fn app_ref(
             && redactor.value(key, &setting.value) == setting.value
     });
     settings.extend(leading.map(|(_, setting)| (setting.key.clone(), setting.value.clone())));
-    if let Ok(Some(keytab)) = connection::keytab(conf) {
+    if let Ok(Some(keytab)) = keytab(conf) {
         settings
             .extend([(KEYTAB_KEY.into(), keytab.path), (PRINCIPAL_KEY.into(), keytab.principal)]);
     }

@@ -1,11 +1,10 @@
 //! Talks to YARN and HDFS. `spark::yarn` decides what to send.
 
 mod conf_archive;
-pub mod configuration;
 mod connection;
+mod display;
 mod explain;
 mod handover;
-mod hdfs;
 mod inputs;
 mod jar_cache;
 mod leftovers;
@@ -20,10 +19,8 @@ mod staging;
 mod submit;
 mod wait;
 
-pub use self::connection::Storage;
 pub use self::explain::explain;
 pub use self::handover::needs_stock;
-pub use self::hdfs::Hdfs;
 pub use self::jar_cache::{JarCache, share_with_client};
 pub use self::logs::LogChoice;
 pub use self::manage::Yarn;

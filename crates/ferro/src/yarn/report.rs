@@ -1,15 +1,11 @@
-//! YARN's report of an application: as a status, and in the lines that stock's callers parse.
+//! YARN's report of an application, as a status.
 
-use std::io::{IsTerminal, stderr};
-
-use hadoop::records::{self, ApplicationId, Outcome, Report};
+use hadoop::records::{self, Outcome, Report};
 use jiff::Timestamp;
 use spark::Redactor;
 use spark::app::{AppStatus, RESULT_UNKNOWN, State};
 use spark::diagnosis::without_secrets;
 use spark::yarn::waiting;
-
-use crate::{launcher, output};
 
 pub fn status(report: &Report) -> AppStatus {
     let state = state(report);
@@ -50,12 +46,12 @@ fn is_client_mode(report: &Report) -> bool {
 }
 
 /// They quote the job's exception, or the whole command of a container that died.
-fn diagnostics(report: &Report) -> String {
+pub fn diagnostics(report: &Report) -> String {
     let lines = report.diagnostics.split('\n');
     Vec::from_iter(lines.map(|line| without_secrets(line, &Redactor::default()))).join("\n")
 }
 
-fn state(report: &Report) -> State {
+pub fn state(report: &Report) -> State {
     use records::State::{Failed, Finished, Killed, Running};
     match (report.state(), report.outcome()) {
         (Killed, _) | (Finished, Outcome::Killed) => State::Killed,
@@ -64,71 +60,6 @@ fn state(report: &Report) -> State {
         (Running, _) => State::Running,
         _ => State::Pending,
     }
-}
-
-/// Stock's lines for a program, and fewer for a person.
-pub struct Display {
-    for_person: bool,
-}
-
-impl Display {
-    pub fn new() -> Self {
-        Self { for_person: stderr().is_terminal() }
-    }
-
-    pub fn submitting(&self, id: ApplicationId) {
-        self.stock("Client", format!("Submitting application {id} to ResourceManager"));
-    }
-
-    pub fn submitted(&self, Report { id, name, queue, .. }: &Report) {
-        self.stock("YarnClientImpl", format!("Submitted application {id}"));
-        if self.for_person {
-            output::note(format_args!("submitted {name} to queue {queue} as {id}"));
-        }
-    }
-
-    pub fn unchanged(&self, report: &Report) {
-        self.stock(
-            "Client",
-            format!("Application report for {} (state: {})", report.id, report.state()),
-        );
-    }
-
-    pub fn changed(&self, report: &Report) {
-        launcher::saw(state(report));
-        self.unchanged(report);
-        self.stock("Client", details(report));
-        match state(report) {
-            _ if !self.for_person => {}
-            State::Running => output::note(format_args!("running at {}", report.tracking_url)),
-            State::Succeeded => output::note(format_args!("{} succeeded", report.id)),
-            _ => {}
-        }
-    }
-
-    fn stock(&self, logger: &str, text: String) {
-        if !self.for_person {
-            output::stock_log(logger, Redactor::urls(&text));
-        }
-    }
-}
-
-fn details(report: &Report) -> String {
-    let fields = [
-        ("client token", String::new()),
-        ("diagnostics", diagnostics(report)),
-        ("ApplicationMaster host", report.host.clone()),
-        ("ApplicationMaster RPC port", report.rpc_port.to_string()),
-        ("queue", report.queue.clone()),
-        ("start time", report.started_ms.to_string()),
-        ("final status", report.outcome().to_string()),
-        ("tracking URL", report.tracking_url.clone()),
-        ("user", report.user.clone()),
-    ];
-    let line = |(name, value): (&str, String)| {
-        format!("\n\t {name}: {}", if value.is_empty() { "N/A" } else { &value })
-    };
-    fields.map(line).concat()
 }
 
 #[cfg(test)]

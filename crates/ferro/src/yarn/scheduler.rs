@@ -4,8 +4,8 @@ use anyhow::Result;
 use hadoop::records::{self, QueueAccess, QueueState};
 use spark::yarn::queues::{Queue, Scheduler};
 
-use super::configuration::side_file;
 use super::connection::Connection;
+use crate::storage::configuration::side_file;
 
 /// The settings with which the Capacity Scheduler moves a job or makes a queue for it.
 const PLACEMENT: [&str; 4] =

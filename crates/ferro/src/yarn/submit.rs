@@ -16,17 +16,18 @@ use spark::{Env, Problem};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::configuration::system_user;
-use super::connection::advise;
 use super::inputs::{self, Prepared};
 use super::shared_jars::{SHARE_KEY, Store};
 use super::staging::{Content, Staging};
-use super::wait::{CLEAN_UP_PATIENCE, Goal, UNANSWERED, Watcher};
+use super::wait::{CLEAN_UP_PATIENCE, UNANSWERED, Watcher};
 use super::{leftovers, manage, report, scheduler};
+use crate::cluster::{self, Goal};
+use crate::launcher;
 use crate::output::when_slow;
 use crate::signals::{GRACE, Signals};
+use crate::storage::advise;
+use crate::storage::configuration::system_user;
 use crate::submission::Submission;
-use crate::{cluster, launcher};
 
 pub fn run(submission: Submission) -> Result<ExitCode> {
     submit(submission).map_err(advise).map(|()| ExitCode::SUCCESS)
@@ -88,11 +89,7 @@ fn submit(mut submission: Submission) -> Result<()> {
         );
         // Stock too stays for a launcher, whatever the setting.
         let waits = plan.options.wait || launcher::is_connected();
-        let goal = match (waits, plan.options.start_timeout) {
-            (true, _) => Goal::End,
-            (false, Some(_)) => Goal::Start,
-            (false, None) => Goal::Accepted,
-        };
+        let goal = Goal::of_submit(waits, plan.options.start_timeout);
         let status = report::status(&request.watcher.follow(first, goal, &mut signals).await?);
         if status.state.is_final() {
             cluster::conclude(&status)?;

@@ -10,21 +10,14 @@ use spark::yarn::{Options, waiting};
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
-use super::report::Display;
-use crate::cluster::way_back;
+use super::display::Display;
+use crate::cluster::{Goal, way_back};
 use crate::output;
 use crate::signals::{GRACE, Signals, stopped_waiting};
 
 const SECOND: Duration = Duration::from_secs(1);
 pub const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(20);
 pub const UNANSWERED: &str = "a request to make it got no answer, and may yet be carried out";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    Accepted,
-    Start,
-    End,
-}
 
 pub struct Watcher<'a> {
     connection: &'a Connection,

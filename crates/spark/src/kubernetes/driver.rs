@@ -6,10 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::inputs::{DRIVER_TEMPLATE, File, SIZE_LIMIT};
-use super::uploads::Upload;
 use super::{Inputs, Kind, Object, Plan, names, sensitive, steps, template};
 use crate::checks::Finding;
-use crate::{Conf, Job, Problem, Result, release};
+use crate::{Conf, Job, Problem, Result, Upload, release};
 
 pub struct Driver<'a> {
     pub job: &'a Job,

@@ -19,7 +19,7 @@ use self::driver::Driver;
 pub use self::inputs::Inputs;
 pub use self::object::{Kind, Object};
 pub use self::pod::Pod;
-use self::uploads::Upload;
+use crate::Upload;
 use crate::checks::Finding;
 use crate::{Conf, Job, Result};
 

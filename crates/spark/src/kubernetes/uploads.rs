@@ -1,19 +1,9 @@
 //! Where the submitter's own files go, so that the driver can fetch them (`KubernetesUtils.uploadFileUri`).
 
 use super::driver::Driver;
-use crate::{Problem, Resource, Result};
+use crate::{Problem, Resource, Result, Upload};
 
 pub const UPLOAD_PATH: &str = "spark.kubernetes.file.upload.path";
-
-#[derive(Clone, Debug)]
-pub struct Upload {
-    /// A `file:` URI.
-    pub source: Resource,
-    /// In a folder of its own.
-    pub target: Resource,
-    /// Other submits use the same copy, so it may be there already, and must stay.
-    pub is_reused: bool,
-}
 
 impl Driver<'_> {
     /// Plans the upload of a local file, and gives the URI by which the driver will know it.

@@ -60,9 +60,7 @@ impl Options {
                 .duration("spark.yarn.report.interval", MILLISECOND)?
                 .filter(|it| !it.is_zero()),
             reports_per_line: conf.number("spark.yarn.report.loggingFrequency")?.unwrap_or(30),
-            start_timeout: conf
-                .duration("spark.ferro.startTimeout", Duration::from_secs(1))?
-                .filter(|limit| !limit.is_zero()),
+            start_timeout: crate::app::start_timeout(conf)?,
             view: Acl::new(conf, "spark.ui.view.acls"),
             modify: Acl::new(conf, "spark.modify.acls"),
         })

@@ -1,4 +1,4 @@
-//! Copies the submitter's files to `spark.kubernetes.file.upload.path`.
+//! Copies the submitter's files to where a driver pod or a standalone worker can fetch them.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -9,15 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use fetch::Progress;
 use fetch::store::{self, Object, Stores};
-use spark::kubernetes::uploads::Upload;
-use spark::{Conf, Env, Job, Problem, Resource};
+use spark::{Conf, Env, Job, Problem, Resource, Upload};
 use tokio::task::spawn_blocking;
 
-use super::leftovers;
-use crate::dependencies::stores;
+use super::{Hdfs, notes, stores};
 use crate::output;
 use crate::project::python::Reusable;
-use crate::yarn::Hdfs;
 
 /// How long a store gets to remove what a failed submit sent.
 const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(5);
@@ -53,7 +50,7 @@ pub async fn upload(uploads: &[Upload], job: &Job, env: &Env) -> Result<()> {
 pub async fn discard(uploads: &[Upload], job: &Job, env: &Env) {
     let targets = own_targets(uploads).cloned().collect();
     match remove(targets, &job.conf, job.proxy_user.as_deref(), env).await {
-        Ok(()) => leftovers::forget_uploads(uploads, env),
+        Ok(()) => notes::forget_uploads(uploads, env),
         Err(error) => output::warning(
             Problem::new(format!("uploads may be left: {error:#}"))
                 .all_evidence(own_targets(uploads))

@@ -5,11 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use hadoop::Location;
-use spark::kubernetes::uploads::Upload;
-use spark::{Conf, Env, Job, Resource};
+use spark::{Conf, Env, Job, Resource, Upload};
 
-use super::configuration;
-use super::connection::{Storage, advise};
+use super::{Storage, advise, configuration};
 use crate::project::python::Reusable;
 
 /// Each call blocks, and signs in anew.

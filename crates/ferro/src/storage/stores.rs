@@ -3,7 +3,7 @@
 use fetch::store::Access;
 use spark::{Conf, Env, Job};
 
-use crate::yarn::configuration;
+use super::configuration;
 
 /// Hadoop's settings as stock's JVM would see them: the site files, then `spark.hadoop.*`.
 pub fn access(job: &Job, env: &Env) -> anyhow::Result<Access> {
