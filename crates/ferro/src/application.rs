@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jvm::jar::Jar;
 use spark::args::{Arguments, Flag};
 use spark::checks::Finding;
-use spark::{DeployMode, Installation, Job, Language, Master, Problem, Result};
+use spark::{DeployMode, Installation, Job, Language, Problem, Result};
 
 /// Takes the main class from the manifest if none was given, and checks that the file is there.
 pub fn inspect(job: &mut Job) -> Option<Finding> {
@@ -14,8 +14,7 @@ pub fn inspect(job: &mut Job) -> Option<Finding> {
         job.application.language == Language::Jvm && job.application.main_class.is_none();
     if !path.exists() {
         // A standalone worker opens the path itself; and a class may come from other jars.
-        let on_workers = matches!(job.master, Master::Standalone(_) | Master::Mesos(_));
-        let opened_here = job.deploy_mode == DeployMode::Client || !on_workers;
+        let opened_here = job.deploy_mode == DeployMode::Client || !job.master.has_workers();
         let is_script = job.application.language != Language::Jvm;
         let code = if is_script && job.deploy_mode == DeployMode::Client { 2 } else { 1 };
         let certain = needs_class || (is_script && opened_here);

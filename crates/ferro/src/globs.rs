@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use spark::{Job, Resource};
 
 pub fn expand(job: &mut Job) -> Result<()> {
-    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+    for list in job.lists_mut() {
         *list = list.iter().map(matches).collect::<Result<Vec<_>>>()?.concat();
     }
     Ok(())

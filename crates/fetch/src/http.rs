@@ -139,6 +139,14 @@ impl Http {
     }
 }
 
+/// For a cluster's own web servers. Hadoop's and Spark's clients read no proxy variables, so hosts
+/// that set them reach those directly. Loading the trusted roots takes longer than a submit.
+pub fn direct_client(with_tls: bool) -> reqwest::blocking::ClientBuilder {
+    install_crypto();
+    let builder = Client::builder().no_proxy();
+    if with_tls { builder } else { builder.tls_certs_only([]) }
+}
+
 /// Makes ring the process's TLS provider. Call it before building any TLS client.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and portable")]
 pub fn install_crypto() {

@@ -12,7 +12,7 @@ pub mod store;
 
 pub use error::{Error, Fault};
 pub use hadoop_glob::from_hadoop_glob;
-pub use http::{Http, Proxy, install_crypto};
+pub use http::{Http, Proxy, direct_client, install_crypto};
 pub use link::{Link, Login};
 pub use parallel::in_parallel;
 pub use progress::Progress;

@@ -222,8 +222,6 @@ pub struct Report {
 pub struct AttemptReport {
     #[prost(message, required, tag = 1)]
     pub id: AttemptId,
-    #[prost(string, tag = 5)]
-    pub diagnostics: String,
     #[prost(message, optional, tag = 7)]
     pub master: Option<ContainerId>,
 }
@@ -232,8 +230,6 @@ pub struct AttemptReport {
 pub struct ContainerReport {
     #[prost(message, required, tag = 1)]
     pub id: ContainerId,
-    #[prost(string, tag = 8)]
-    pub log_url: String,
     #[prost(string, tag = 11)]
     pub node_url: String,
 }
@@ -242,24 +238,18 @@ pub struct ContainerReport {
 pub struct NodeReport {
     #[prost(string, tag = 2)]
     pub http_address: String,
-    #[prost(message, required, tag = 5)]
-    pub capacity: Resource,
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Queue {
     #[prost(string, tag = 1)]
     pub name: String,
-    #[prost(float, tag = 3)]
-    pub maximum_share: f32,
     #[prost(enumeration = "QueueState", tag = 5)]
     pub state: i32,
     #[prost(message, repeated, tag = 6)]
     pub children: Vec<Queue>,
     #[prost(message, repeated, tag = 12)]
     pub partitions: Vec<Partition>,
-    #[prost(string, tag = 15)]
-    pub path: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -272,10 +262,6 @@ pub struct Partition {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Limits {
-    #[prost(float, tag = 5)]
-    pub masters_share: f32,
-    #[prost(message, optional, tag = 6)]
-    pub guaranteed: Option<Resource>,
     #[prost(message, optional, tag = 7)]
     pub maximum: Option<Resource>,
 }

@@ -29,6 +29,13 @@ impl Installation {
         self.jars.iter().find(|name| name.starts_with(prefix)).map(|name| self.in_jars(name))
     }
 
+    /// The version in the name of a library's jar.
+    pub fn version_of(&self, library: &str) -> Option<&str> {
+        self.jars
+            .iter()
+            .find_map(|name| name.strip_prefix(library)?.strip_prefix('-')?.strip_suffix(".jar"))
+    }
+
     pub fn in_jars(&self, name: &str) -> String {
         format!("{}/jars/{name}", self.home)
     }

@@ -31,3 +31,7 @@ pub use problem::{Problem, Result};
 pub use redact::{REDACTED, Redactor};
 pub use release::{Release, Version};
 pub use resource::{Disk, Resource, Upload};
+
+fn pattern(text: &str) -> regex_lite::Regex {
+    regex_lite::Regex::new(text).expect("the pattern is a constant")
+}

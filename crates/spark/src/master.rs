@@ -72,6 +72,11 @@ impl Master {
         }
     }
 
+    /// Whether a driver in cluster mode opens the job's files itself, since nothing uploads them.
+    pub fn has_workers(&self) -> bool {
+        matches!(self, Self::Standalone(_) | Self::Mesos(_))
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Local => "local",

@@ -30,6 +30,20 @@ impl Problem {
         lines.into_iter().fold(self, Self::evidence)
     }
 
+    /// The first `shown` lines, and how many more there are.
+    pub fn some_evidence(
+        self,
+        shown: usize,
+        lines: impl IntoIterator<Item = impl fmt::Display>,
+    ) -> Self {
+        let mut lines = lines.into_iter();
+        let problem = self.all_evidence(lines.by_ref().take(shown));
+        match lines.count() {
+            0 => problem,
+            more => problem.evidence(format!("and {more} more")),
+        }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

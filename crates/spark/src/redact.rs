@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::{Regex, RegexBuilder};
 
-use crate::Conf;
+use crate::{Conf, pattern};
 
 pub const REDACTED: &str = "*********(redacted)";
 pub(crate) const PATTERN_KEY: &str = "spark.redaction.regex";
@@ -32,10 +32,6 @@ static ASSIGNMENT: LazyLock<Regex> =
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://)(?:[^\s/@,]*:[^\s,]*|[^\s/,]*)@"));
 /// The query of a signed URL is a credential.
 static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s?,]*\?)[^\s,#]+"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
 
 /// Wider than any release's own default for `spark.redaction.regex`. One pattern could say the
 /// same, but is far slower.

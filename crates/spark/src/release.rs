@@ -57,6 +57,8 @@ pub struct Release {
     pub native: bool,
     /// The binary version of the Scala in the `pyspark` package.
     pub package_scala: &'static str,
+    /// The Hadoop in Apache's builds of a native release.
+    pub hadoop: &'static str,
     pub oldest_python: &'static str,
     /// The Java versions that the release supports, the preferred one first.
     pub supported_java: &'static [u32],
@@ -112,6 +114,7 @@ const V3_5: Release = Release {
     install: "3.5.10",
     native: true,
     package_scala: "2.12",
+    hadoop: "3.3.4",
     oldest_python: "3.8",
     supported_java: &[17, 11, 8],
     // Hadoop before 3.4.3 calls `Subject.getSubject`, which throws from Java 23 on.
@@ -150,6 +153,7 @@ const V4_0: Release = Release {
     line: "4.0",
     install: "4.0.5",
     package_scala: "2.13",
+    hadoop: "3.4.1",
     oldest_python: "3.9",
     supported_java: &[21, 17],
     working_java: 17..=22,
@@ -174,6 +178,7 @@ const V4_0: Release = Release {
 const V4_1: Release = Release {
     line: "4.1",
     install: "4.1.4",
+    hadoop: "3.4.2",
     oldest_python: "3.10",
     default_class_path: Some(""),
     kubernetes: Kubernetes {
@@ -188,6 +193,7 @@ const V4_1: Release = Release {
 const V4_2: Release = Release {
     line: "4.2",
     install: "4.2.1",
+    hadoop: "3.5.0",
     supported_java: &[21, 17, 25],
     working_java: 17..=u32::MAX,
     missing_flags: &[],

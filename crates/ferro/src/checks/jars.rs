@@ -68,8 +68,7 @@ fn own_jar(
         main_class::without_main(&survey, &main).map(|at| Finding::error(main_class::CHECK, at)),
     );
     // Another copy may be the one that is loaded: of the class, or of the jar on a worker's disk.
-    let is_on_workers =
-        java.is_none() && matches!(submission.job.master, Master::Standalone(_) | Master::Mesos(_));
+    let is_on_workers = java.is_none() && submission.job.master.has_workers();
     if findings.iter().any(|at| at.stops)
         && (is_on_workers || !class_path.has_all_jars || class_path.may_hold(&entry))
     {

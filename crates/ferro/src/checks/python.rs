@@ -96,8 +96,7 @@ fn compiled_modules(zip: &Path) -> Option<Finding> {
         "{} holds compiled modules, which Python cannot import from a zip",
         zip.display()
     ))
-    .all_evidence(modules.iter().take(SHOWN))
-    .all_evidence((modules.len() > SHOWN).then(|| format!("and {} more", modules.len() - SHOWN)))
+    .some_evidence(SHOWN, modules.iter())
     .hint("ship them with `ferro pack` and --archives, or install them on the cluster");
     (!modules.is_empty()).then(|| Finding::warning("compiled-python", problem))
 }

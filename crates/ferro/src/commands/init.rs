@@ -67,9 +67,7 @@ fn find_spark(version: Option<String>) -> Result<Installation> {
         }
         None => files::pin(&Arguments::default(), &env)?,
     };
-    let cache = cache::open(&env);
-    let found = toolchain::find_spark(&env, &cache, pin.as_ref())?;
-    found.map_or_else(|| toolchain::install_missing_spark(&env, &cache, pin.as_ref()), Ok)
+    toolchain::find_or_install(&env, &cache::open(&env), pin.as_ref())
 }
 
 fn taken(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Problem {

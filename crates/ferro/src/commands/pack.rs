@@ -11,7 +11,7 @@ use spark::{Origin, Problem};
 
 use crate::cluster::Context;
 use crate::project::python::{self, Code, Packer, Project};
-use crate::{cache, dependencies, output};
+use crate::{cache, output};
 
 #[derive(Args)]
 pub struct Options {
@@ -62,8 +62,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     ] {
         value.into_iter().for_each(|value| conf.set(key, value, Origin::Flag(flag)));
     }
-    let cache = cache::open(&env);
-    let cache = dependencies::spare_cache(&cache).unwrap_or(cache);
+    let cache = cache::for_jobs(&cache::open(&env));
     let project = Project::read(&options.project)?;
     let packer =
         Packer::new(&project, &conf, &env, &cache, python::workers_python(&conf, &env).as_ref())?;

@@ -18,10 +18,7 @@ pub fn run(Command { folder }: Command) -> Result<ExitCode> {
     // Not through a `Site`: `spark-env.sh` belongs to each later submit.
     let env = site::environment();
     let cache = cache::open(&env);
-    let spark = match toolchain::find_spark(&env, &cache, None)? {
-        Some(spark) => spark,
-        None => toolchain::install_missing_spark(&env, &cache, None)?,
-    };
+    let spark = toolchain::find_or_install(&env, &cache, None)?;
     let folder = shim::install(&folder, &spark)?;
     output::note(format_args!("{folder} mirrors Spark {} in {}", spark.version, spark.home));
     output::answer(format_args!(

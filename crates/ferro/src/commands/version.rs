@@ -10,8 +10,7 @@ use crate::site::Site;
 use crate::toolchain::java;
 
 pub fn run(Site { spark, env, .. }: &Site) -> Result<ExitCode> {
-    let library =
-        spark.jars.iter().find_map(|jar| jar.strip_prefix("scala-library-")?.strip_suffix(".jar"));
+    let library = spark.version_of("scala-library");
     let java = java::of_stock(env)?.map_or("not found".to_owned(), |java| java.version);
     output::line(format_args!(
         "Apache Spark   version {}\nUsing Scala version {}, Java VM, {java}\nHome {}\nSubmitter ferro {}",

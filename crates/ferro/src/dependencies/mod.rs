@@ -6,18 +6,14 @@ mod packages;
 pub mod remote;
 pub mod tree;
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
-
-use fetch::cache::{Cache, Entry};
+use fetch::cache::Entry;
 use maven::Resolution;
 use spark::args::Flag;
 use spark::checks::Finding;
 use spark::{DeployMode, Resource};
 
+use crate::cache;
 use crate::submission::Submission;
-use crate::{cache, output};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -76,10 +72,7 @@ pub fn prepare(submission: &mut Submission, purpose: Purpose) -> Prepared {
         }
     }
     if prepared.packages.as_ref().is_some_and(|packages| packages.is_new) {
-        let limit = cache::limit(&job.conf).map_err(anyhow::Error::from);
-        if let Err(error) = limit.and_then(|limit| cache::prune(&site.cache, limit)) {
-            output::warning(format_args!("the cache was not pruned: {error:#}"));
-        }
+        cache::prune_or_warn(&site.cache, &job.conf);
     }
     prepared
 }
@@ -91,28 +84,4 @@ fn withhold(Submission { job, arguments, .. }: &mut Submission, flag: Flag) {
         Some(_) => arguments.set(flag, ""),
         None => arguments.remove(flag),
     }
-}
-
-/// Spark takes these for a list or a pattern, even in an encoded URI.
-pub const MISREAD: [char; 5] = [',', '*', '?', '[', '{'];
-
-pub fn is_misread(path: &Path) -> bool {
-    path.to_string_lossy().contains(MISREAD)
-}
-
-/// A private cache in the temporary folder, if a job cannot run from the usual one: Spark would
-/// misread its path, or the user may not write it. Containers often run as a user with no home.
-pub fn spare_cache(usual: &Cache) -> Option<Cache> {
-    let root = usual.root();
-    let nearest = root.ancestors().find(|folder| folder.exists())?;
-    let is_writable = rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok();
-    if nearest.is_dir() && is_writable && !is_misread(root) {
-        return None;
-    }
-    let user = rustix::process::geteuid().as_raw();
-    let spare = std::env::temp_dir().join(format!("ferro-{user}"));
-    // Whoever made the folder, it counts only if it is ours alone.
-    let _ = DirBuilder::new().mode(0o700).create(&spare);
-    let found = fs::symlink_metadata(&spare).ok()?;
-    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then(|| Cache::new(spare))
 }

@@ -11,7 +11,8 @@ use spark::{
 };
 
 use super::jvm_settings::Properties;
-use super::{Purpose, is_misread, spare_cache, withhold};
+use super::{Purpose, withhold};
+use crate::cache::{self, is_misread};
 use crate::site::LocalDisk;
 use crate::submission::Submission;
 
@@ -168,13 +169,14 @@ impl Sources {
         let (chain, platform, http) = (&self.chain, &self.platform, &self.properties.http()?);
         let resolve = |cache: &_| Resolver { chain, platform, http, cache }.resolve(request);
         if let Some(spare) =
-            is_misread(site.cache.root()).then(|| spare_cache(&site.cache)).flatten()
+            is_misread(site.cache.root()).then(|| cache::spare(&site.cache)).flatten()
         {
             return Ok(resolve(&spare));
         }
         // A cache that cannot be written may still hold the answer, as in an image.
         Ok(resolve(&site.cache).or_else(|error| {
-            let spare = (error.kind == ErrorKind::Disk).then(|| spare_cache(&site.cache)).flatten();
+            let spare =
+                (error.kind == ErrorKind::Disk).then(|| cache::spare(&site.cache)).flatten();
             spare.map_or(Err(error), |spare| resolve(&spare))
         }))
     }

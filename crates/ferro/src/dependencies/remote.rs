@@ -15,10 +15,9 @@ use spark::kubernetes::uploads::UPLOAD_PATH;
 use spark::{DeployMode, Job, Language, Master, Primary, Problem, Resource};
 
 use super::jvm_settings::Properties;
-use super::spare_cache;
-use crate::application;
 use crate::storage::{Hdfs, stores};
 use crate::submission::Submission;
+use crate::{application, cache};
 
 const KIND: &str = "downloads-v1";
 const FORCE_KEY: &str = "spark.ferro.forceDownloadSchemes";
@@ -32,7 +31,7 @@ pub fn needs_stock(submission: &Submission) -> Option<String> {
     let uploads =
         matches!(job.master, Master::Kubernetes(_)) && job.deploy_mode == DeployMode::Cluster;
     let target = job.conf.get(UPLOAD_PATH).map(|path| Resource::from_uri(path.trim()));
-    let target = target.filter(|_| uploads && files(job).any(|file| file.scheme() == "file"));
+    let target = target.filter(|_| uploads && job.all_files().any(|file| file.scheme() == "file"));
     let named = named_files(&job.conf).map(|(_, place)| Resource::from_uri(place));
     let named = named.filter(|file| uploads && store::handles(file.scheme()));
     wanted(submission).into_iter().chain(target).chain(named).find_map(|file| match file.scheme() {
@@ -48,9 +47,9 @@ pub fn needs_stock(submission: &Submission) -> Option<String> {
 /// `None` if there are none.
 pub fn without_downloads(submission: &Submission) -> Option<Submission> {
     let is_replaced = |file: &Resource| is_native(file) && is_needed_here(submission, file);
-    let mut rest = files(&submission.job).any(is_replaced).then(|| submission.clone())?;
+    let mut rest = submission.job.all_files().any(is_replaced).then(|| submission.clone())?;
     let job = &mut rest.job;
-    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+    for list in job.lists_mut() {
         list.retain(|file| !is_replaced(file));
     }
     if job.application.file().is_some_and(is_replaced) {
@@ -82,7 +81,7 @@ pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
         false => local(file),
     };
     let job = &mut submission.job;
-    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+    for list in job.lists_mut() {
         *list = list.iter().flat_map(listed).collect();
     }
     if let Some(own) = job.application.file().filter(|file| wanted.contains(file)).cloned() {
@@ -105,10 +104,6 @@ fn use_application(submission: &mut Submission, own: Resource, copy: &Resource) 
     }
 }
 
-fn files(job: &Job) -> impl Iterator<Item = &Resource> {
-    job.application.file().into_iter().chain(job.lists().into_iter().flat_map(|(_, list)| list))
-}
-
 fn is_native(file: &Resource) -> bool {
     matches!(file.scheme(), "http" | "https" | "ftp") || store::handles(file.scheme())
 }
@@ -119,7 +114,7 @@ fn wanted(submission: &Submission) -> Vec<Resource> {
     let read = job.application.file().filter(|_| needs_manifest(job) || needs_script(job));
     let is_wanted = |file: &&Resource| Some(*file) == read || is_needed_here(submission, file);
     let mut seen = HashSet::new();
-    files(job)
+    job.all_files()
         .filter(|file| is_native(file) || (Hdfs::handles(file.scheme()) && needs_manifest(job)))
         .filter(is_wanted)
         .filter(|file| seen.insert(&file.uri))
@@ -195,7 +190,7 @@ pub fn fetch_all(
         progress: Progress::new("Downloading the job's files"),
     };
     let matches = fetch::in_parallel(wanted, |_, file| clients.matches(file))?;
-    let cache = spare_cache(&site.cache).unwrap_or_else(|| site.cache.clone());
+    let cache = cache::for_jobs(&site.cache);
     for finished in cache.names(KIND) {
         // Those of running jobs are locked, and stay.
         let _ = cache.remove(KIND, &finished);

@@ -6,17 +6,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hadoop::{Location, Site};
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::Response;
 use reqwest::{Url, header};
 
 use crate::storage::Storage;
 
 pub fn open(storage: &Storage, file: &Location) -> Result<Response> {
     let (site, login) = (storage.files.site(), storage.files.login());
-    fetch::install_crypto();
-    // Like Hadoop's own client this takes no proxy.
-    let client = Client::builder().no_proxy().connect_timeout(Duration::from_secs(5));
-    let client = if uses_tls(site) { client } else { client.tls_certs_only([]) }.build()?;
+    let client =
+        fetch::direct_client(uses_tls(site)).connect_timeout(Duration::from_secs(5)).build()?;
     let ask = |server: &str| -> Result<Response> {
         let mut url = Url::parse(&format!("{server}/webhdfs/v1{}", Location::escape(&file.path)))?;
         url.query_pairs_mut().append_pair("op", "OPEN");

@@ -10,8 +10,7 @@ use crate::submission::Submission;
 
 pub fn needs_stock(Submission { job, site, .. }: &Submission) -> Option<String> {
     let scheme = |place: &str| Resource::resolve(place.trim(), &LocalDisk).scheme().to_owned();
-    let mut files =
-        job.lists().into_iter().flat_map(|(_, list)| list).chain(job.application.file());
+    let mut files = job.all_files();
     let target =
         job.conf.get(UPLOAD_PATH).filter(|_| files.any(|file| file.scheme() == "file")).map(scheme);
     if let Some(scheme) = target.filter(|scheme| !upload::supports(scheme)) {

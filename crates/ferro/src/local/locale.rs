@@ -10,14 +10,13 @@ use crate::process;
 /// Selects a UTF-8 locale, only if the job has text that the present one would garble.
 pub fn carry_utf8(job: &Job, env: &mut Env) {
     let application = &job.application;
-    let files = job.lists().into_iter().flat_map(|(_, files)| files).chain(application.file());
     let folder = std::env::current_dir().unwrap_or_default();
     let is_ascii = job
         .conf
         .iter()
         .all(|setting| setting.key.is_ascii() && setting.value.is_ascii())
         && application.arguments.iter().chain(&application.main_class).all(|word| word.is_ascii())
-        && files.into_iter().all(|file| file.to_string().is_ascii())
+        && job.all_files().all(|file| file.to_string().is_ascii())
         && folder.as_os_str().is_ascii()
         && env.get("SPARK_HOME").is_none_or(str::is_ascii);
     if !is_ascii {

@@ -31,7 +31,7 @@ impl Rewrite {
     }
 
     /// An absolute path, spelled so that it can stand in ferro's lists. Spark still splits it at
-    /// a comma, so take files from a cache that `spare_cache` has seen.
+    /// a comma, so take files from `cache::for_jobs`.
     pub fn resource(path: &Path) -> Resource {
         let Resource { uri, alias } = Resource::from_path(&path.to_string_lossy());
         Resource { uri: uri.replace(',', "%2C"), alias }

@@ -105,10 +105,7 @@ impl Platform {
         let needed =
             ["IgnoreUnrecognized", "--add-opens", "tryReflection", "useDirectMethodHandle"];
         jvm_options.retain(|option| needed.iter().any(|part| option.contains(part)));
-        let library = |name: &String| {
-            Some(name.strip_prefix("scala-library-")?.strip_suffix(".jar")?.to_owned())
-        };
-        let scala = spark.jars.iter().find_map(library);
+        let scala = spark.version_of("scala-library").map(String::from);
         let scala = scala.unwrap_or_else(|| format!("{}.18", spark.scala));
         Self { spark: spark.version.published(), scala, release: spark.release, jvm_options }
     }

@@ -42,10 +42,7 @@ impl Site {
         if let Some(wanted) = wanted.filter(|_| pin.is_none() && env.get("SPARK_HOME").is_none()) {
             return Self::enter(wanted.find_or_install(&env, &cache)?, env, cache);
         }
-        let spark = match toolchain::find_spark(&env, &cache, pin.as_ref())? {
-            Some(spark) => spark,
-            None => toolchain::install_missing_spark(&env, &cache, pin.as_ref())?,
-        };
+        let spark = toolchain::find_or_install(&env, &cache, pin.as_ref())?;
         Self::enter(spark, env, cache)
     }
 

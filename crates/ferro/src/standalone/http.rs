@@ -20,7 +20,7 @@ const SIZE_LIMIT: u64 = 64 << 20;
 pub struct Http {
     token: Option<String>,
     timeout: Duration,
-    /// Without TLS, and with it: loading the trusted roots takes longer than a submit.
+    /// Without TLS, and with it.
     clients: [OnceLock<reqwest::Result<Client>>; 2],
 }
 
@@ -121,14 +121,8 @@ impl Http {
 
     fn client(&self, with_tls: bool) -> Result<&Client, Problem> {
         let built = self.clients[usize::from(with_tls)].get_or_init(|| {
-            fetch::install_crypto();
-            // Stock's JVM reads no proxy variables, so hosts that set them reach masters directly.
-            let builder = Client::builder()
-                .no_proxy()
-                .redirect(Policy::none())
-                .timeout(self.timeout)
-                .connect_timeout(self.timeout / 3);
-            if with_tls { builder } else { builder.tls_certs_only([]) }.build()
+            let builder = fetch::direct_client(with_tls).redirect(Policy::none());
+            builder.timeout(self.timeout).connect_timeout(self.timeout / 3).build()
         });
         built
             .as_ref()

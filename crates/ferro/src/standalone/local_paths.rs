@@ -9,14 +9,12 @@ use spark::{HostPort, Job, Problem, Resource};
 const SHOWN: usize = 5;
 
 pub fn check(job: &Job) -> Option<Finding> {
-    let listed = job.lists().into_iter().flat_map(|(_, list)| list);
-    let paths = job.application.file().into_iter().chain(listed).filter_map(Resource::local_path);
+    let paths = job.all_files().filter_map(Resource::local_path);
     let own: Vec<_> = paths.filter(|path| is_shared(path) == Some(false)).collect();
     let problem = Problem::new(
         "nothing is uploaded: every worker must see these paths of this machine's disk",
     )
-    .all_evidence(own.iter().take(SHOWN).map(|path| path.display()))
-    .all_evidence((own.len() > SHOWN).then(|| format!("and {} more", own.len() - SHOWN)))
+    .some_evidence(SHOWN, own.iter().map(|path| path.display()))
     .hint(format!("set {} to a place that they can read, copy them to each worker, or use an hdfs://, s3a:// or https:// URL", super::upload::PATH_KEY));
     (!own.is_empty()).then(|| Finding::warning("local-path", problem))
 }

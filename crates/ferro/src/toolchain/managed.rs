@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use fetch::cache::{Cache, Entry};
 use spark::{Env, Installation, Problem, Release, Setting, Version};
 
-use super::find::read_home;
+use super::find::{find_spark, read_home};
 use super::tarball::{self, Checksum, Source};
 use crate::{output, process};
 
@@ -30,11 +30,11 @@ pub(super) fn hold(cache: &Cache, spark: &Installation) {
     name.and_then(|name| cache.get(KIND, name)).map(Entry::keep);
 }
 
-pub fn install_missing_spark(
-    env: &Env,
-    cache: &Cache,
-    pin: Option<&Setting>,
-) -> Result<Installation> {
+pub fn find_or_install(env: &Env, cache: &Cache, pin: Option<&Setting>) -> Result<Installation> {
+    find_spark(env, cache, pin)?.map_or_else(|| install_missing_spark(env, cache, pin), Ok)
+}
+
+fn install_missing_spark(env: &Env, cache: &Cache, pin: Option<&Setting>) -> Result<Installation> {
     let version = match pin {
         Some(pin) => {
             version(&pin.value).ok_or_else(|| pin.must_be("a version").hint("try 4.2.1"))?

@@ -10,7 +10,7 @@ mod wanted;
 
 pub use class_id::class_id;
 pub use find::{PIN_KEY, check_pin, find_spark, read_home};
-pub use managed::install_missing_spark;
+pub use managed::find_or_install;
 pub use wanted::Wanted;
 
 /// The kinds of cache entry that hold installations.

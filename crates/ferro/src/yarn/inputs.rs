@@ -36,7 +36,7 @@ pub fn prepare(submission: &mut Submission) -> Result<Prepared> {
     let storage = Storage::new(hadoop, &site.env, &conf, job.proxy_user.as_deref())?;
     let connection = Connection::new(storage)?;
     let storage = &connection.storage;
-    for list in [&mut job.jars, &mut job.files, &mut job.archives, &mut job.py_files] {
+    for list in job.lists_mut() {
         *list = expand(list, storage)?;
     }
     if job.application.language == Language::R {

@@ -24,13 +24,11 @@ pub struct Nodes<'a> {
 
 impl<'a> Nodes<'a> {
     pub fn new(site: &hadoop::Site, login: &'a Login) -> Result<Self> {
-        fetch::install_crypto();
         let is_tls = site
             .get("yarn.http.policy")
             .is_some_and(|policy| policy.eq_ignore_ascii_case("HTTPS_ONLY"));
-        // Like Hadoop's own client this takes no proxy. A redirect means that the node has the log no more.
-        let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        let builder = if is_tls { builder } else { builder.tls_certs_only([]) };
+        // A redirect means that the node has the log no more.
+        let builder = fetch::direct_client(is_tls).redirect(reqwest::redirect::Policy::none());
         let client = builder.connect_timeout(Duration::from_secs(5)).build()?;
         Ok(Self { client, login, scheme: if is_tls { "https" } else { "http" } })
     }

@@ -1,6 +1,7 @@
 //! Command lines that stock accepts in silence, but reads otherwise than they were meant.
 
 use super::{Finding, Subject};
+use crate::app::is_job_file;
 use crate::args::{FLAGS, Flag};
 use crate::{DeployMode, Master, Origin, Problem, Redactor, Setting};
 
@@ -55,8 +56,8 @@ pub(super) fn split_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
     let (Some((flag, list)), Some(taken)) = (arguments.options.last(), &arguments.resource) else {
         return Vec::new();
     };
-    let another = arguments.application_arguments.iter().any(|word| is_program(word));
-    if !(flag.takes_list() && list.ends_with(',') && (another || !is_program(taken))) {
+    let another = arguments.application_arguments.iter().any(|word| is_job_file(word));
+    if !(flag.takes_list() && list.ends_with(',') && (another || !is_job_file(taken))) {
         return Vec::new();
     }
     let (name, list, taken) = (flag.name(), Redactor::urls(list), Redactor::urls(taken));
@@ -64,10 +65,6 @@ pub(super) fn split_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
         Problem::new(format!("{name} ends in a comma, so {taken} became the application"))
             .hint(format!("leave out the space after the comma: {name} {list}{taken}"));
     vec![Finding::warning("split-list", problem)]
-}
-
-fn is_program(word: &str) -> bool {
-    [".jar", ".py", ".R"].iter().any(|end| word.ends_with(end))
 }
 
 /// People repeat a list to add to it, but only the last one counts.
@@ -138,8 +135,7 @@ pub(super) fn skipped_defaults(Subject { job, sources, .. }: &Subject) -> Vec<Fi
     };
     let problem =
         Problem::new(format!("--properties-file skips the defaults in {}", defaults.path))
-            .all_evidence(lost.iter().take(SHOWN).map(|at| format!("line {}: {}", at.line, at.key)))
-            .all_evidence((lost.len() > SHOWN).then(|| format!("and {} more", lost.len() - SHOWN)))
+            .some_evidence(SHOWN, lost.iter().map(|at| format!("line {}: {}", at.line, at.key)))
             .hint(hint);
     vec![Finding::warning("skipped-defaults", problem)]
 }
@@ -173,7 +169,7 @@ pub(super) fn expanded_list(Subject { arguments, .. }: &Subject) -> Vec<Finding>
     // A sibling of the list's one entry, and then the job's real file.
     let is_split = flag.takes_list()
         && !first.contains(',')
-        && rest.find(|word| pattern(word) != pattern(first)).is_some_and(|word| is_program(word));
+        && rest.find(|word| pattern(word) != pattern(first)).is_some_and(|word| is_job_file(word));
     let Some(glob) =
         pattern(first).filter(|glob| is_split && pattern(taken).as_ref() == Some(glob))
     else {

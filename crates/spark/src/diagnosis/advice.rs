@@ -2,8 +2,8 @@
 
 use super::Case;
 use super::facts::Facts;
-use super::quote::pattern;
 use super::scan::Role;
+use crate::pattern;
 
 /// A rule's line, without its secrets, and what else is known.
 pub struct Clue<'a> {

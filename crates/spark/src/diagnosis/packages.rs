@@ -1,6 +1,7 @@
 //! What is missing, and the package that brings it to the job's Spark.
 
 use super::advice::Clue;
+use crate::Release;
 
 struct Package {
     /// `{scala}`, `{spark}`, `{line}` and `{hadoop}` stand for the job's versions.
@@ -81,25 +82,14 @@ const PACKAGES: &[Package] = &[
     Package { coordinate: "com.mysql:mysql-connector-j:VERSION", provides: &["com.mysql."] },
 ];
 
-/// Scala's and Hadoop's versions in Apache's builds, for a log of a Spark that is not installed.
-const BUILDS: [(&str, &str, &str); 5] = [
-    ("3.5", "2.12", "3.3.4"),
-    ("4.0", "2.13", "3.4.1"),
-    ("4.1", "2.13", "3.4.2"),
-    ("4.2", "2.13", "3.5.0"),
-    ("4.3", "2.13", "3.5.0"),
-];
-
 /// Puts in the versions of the Spark that the log names, or else of the installed one.
 fn fill(clue: &Clue, text: &str) -> String {
     let logged = clue.facts.version.as_ref();
     let installed = clue.case.spark.filter(|spark| logged.is_none_or(|it| *it == spark.version));
     let version = logged.or(installed.map(|spark| &spark.version));
-    let build = BUILDS.iter().find(|(line, ..)| version.is_some_and(|it| it.matches(line)));
-    let scala = installed.map(|spark| &*spark.scala).or(build.map(|build| build.1));
-    let jars = installed.iter().flat_map(|spark| &spark.jars);
-    let mut hadoop =
-        jars.filter_map(|jar| jar.strip_prefix("hadoop-client-api-")?.strip_suffix(".jar"));
+    let build = version.map(Release::of).filter(|release| release.native);
+    let scala = installed.map(|spark| &*spark.scala).or(build.map(|build| build.package_scala));
+    let hadoop = installed.and_then(|spark| spark.version_of("hadoop-client-api"));
     let spark = version.map(ToString::to_string);
     // A vendor's suffix is in no public repository.
     let numbers = |count| {
@@ -107,7 +97,7 @@ fn fill(clue: &Clue, text: &str) -> String {
         parts.map_or("SPARK_VERSION".into(), |parts| parts.join("."))
     };
     text.replace("{scala}", scala.unwrap_or("SCALA_VERSION"))
-        .replace("{hadoop}", hadoop.next().or(build.map(|it| it.2)).unwrap_or("HADOOP_VERSION"))
+        .replace("{hadoop}", hadoop.or(build.map(|it| it.hadoop)).unwrap_or("HADOOP_VERSION"))
         .replace("{spark}", &numbers(3))
         .replace("{line}", &numbers(2))
 }

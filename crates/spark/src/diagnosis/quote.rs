@@ -4,15 +4,11 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::{REDACTED, Redactor};
+use crate::{REDACTED, Redactor, pattern};
 
 const WIDTH: usize = 280;
 /// How much is shown before the telling part of a long line.
 const LEAD: usize = 100;
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
 
 /// The text without secrets, and without control characters, which a terminal would obey.
 pub fn clean(bytes: &[u8], redactor: &Redactor) -> String {

@@ -1,8 +1,8 @@
 //! Orders of events that the recorded logs in `crates/ferro/tests/cli/why` do not have.
 
-use super::quote::pattern;
 use super::rules::RULES;
 use super::*;
+use crate::pattern;
 
 const FETCH: &str = "Exception in thread \"main\" org.apache.spark.SparkException: Job aborted: \
     org.apache.spark.shuffle.FetchFailedException\n";

@@ -1,12 +1,12 @@
 //! Picks the first cause among all that was seen, and words it.
 
 use super::advice::Clue;
-use super::quote::{clean, clip, pattern};
+use super::quote::{clean, clip};
 use super::rules::{Advice, Kind, RULES};
 use super::scan::{Line, Role, Seen, Sighting, Trace};
 use super::{Case, Diagnosis, Quote};
-use crate::Redactor;
 use crate::app::{AppStatus, State};
+use crate::{Redactor, pattern};
 
 #[derive(Clone, Copy)]
 enum Cause<'a> {

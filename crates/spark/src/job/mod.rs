@@ -171,6 +171,17 @@ impl Job {
             (Flag::PyFiles, &self.py_files),
         ]
     }
+
+    /// In the order of `lists`.
+    pub fn lists_mut(&mut self) -> [&mut Vec<Resource>; 4] {
+        [&mut self.jars, &mut self.files, &mut self.archives, &mut self.py_files]
+    }
+
+    /// The application's file, and then those of each list.
+    pub fn all_files(&self) -> impl Iterator<Item = &Resource> {
+        let listed = self.lists().into_iter().flat_map(|(_, list)| list);
+        self.application.file().into_iter().chain(listed)
+    }
 }
 
 fn name(conf: &mut Conf, master: &Master, application: &Application, env: &Env) {

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::{Kind, Object};
-use crate::{REDACTED, Redactor};
+use crate::{REDACTED, Redactor, pattern};
 
 /// How the keys end that say where a secret is, or how it is used.
 const REFERENCES: [&str; 24] = [
@@ -48,10 +48,6 @@ static IN_FILE: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?im)<name>{name}</name>\s*<value>([^<]*)|^\s*(?:export\s+)?{name}\s*=\s*["']?([^\s"']*)"#
     ))
 });
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
 
 pub(super) fn is_credential(redactor: &Redactor, key: &str, value: &str) -> bool {
     // Spark's own keys for Kubernetes speak of Secrets, but few can hold one.

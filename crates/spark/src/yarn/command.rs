@@ -3,11 +3,11 @@
 //! A NodeManager joins the words, fills in its own placeholders, and runs `bash -c "WORDS"` from a
 //! script. So two shells read them: the first inside double quotes, the second as a command.
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Captures;
 
 use super::shipments::link_name;
 use super::{CACHE_FILE, CONF_LINK, Container, Facts, PROPERTIES_FILE, on_cluster, prefers_ipv6};
-use crate::{Conf, Job, Language, Problem, Redactor, Result};
+use crate::{Conf, Job, Language, Problem, Redactor, Result, pattern};
 
 #[derive(Clone)]
 pub(super) struct Command {
@@ -106,7 +106,7 @@ fn application(job: &Job) -> Result<Vec<String>> {
 /// As `verbatim`, but whole placeholders such as `{{NAME}}` and `<LOG_DIR>` are put together again.
 /// Spark documents them for Java options.
 fn with_placeholders(word: &str) -> String {
-    let broken = Regex::new(r"\{''\{\w+\}''\}|<''[A-Z_]+>").expect("the pattern is valid");
+    let broken = pattern(r"\{''\{\w+\}''\}|<''[A-Z_]+>");
     broken.replace_all(&verbatim(word), |found: &Captures| found[0].replace("''", "")).into_owned()
 }
 

@@ -9,7 +9,7 @@ use spark::Installation;
 use walkdir::WalkDir;
 
 use super::module::{Module, is_own};
-use crate::dependencies::{MISREAD, is_misread};
+use crate::cache::{MISREAD, is_misread};
 use crate::project::inputs::Fingerprint;
 use crate::toolchain::Wanted;
 

@@ -20,7 +20,7 @@ use spark::{Conf, DeployMode, Env, Master};
 
 use super::{Kind, Project, Rewrite, Target};
 use crate::toolchain::Wanted;
-use crate::{cache, dependencies, output, site, standalone};
+use crate::{cache, output, site, standalone};
 use layout::Layout;
 use libraries::Shipper;
 use module::Module;
@@ -72,8 +72,7 @@ pub fn open(
 }
 
 fn writable_cache(env: &Env) -> Cache {
-    let cache = cache::open(env);
-    dependencies::spare_cache(&cache).unwrap_or(cache)
+    cache::for_jobs(&cache::open(env))
 }
 
 impl Build<'_> {

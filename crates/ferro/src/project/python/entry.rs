@@ -47,15 +47,13 @@ impl EntryPoint {
             },
         };
         let choices = choices();
-        let more = choices.len().checked_sub(SHOWN + 1).map(|it| format!("and {} more", it + 1));
         let hint = match choices.is_empty() {
             true => "name one with --class MODULE[:FUNCTION], or add it to [project.scripts]",
             false => "choose with --class",
         };
         bail!(
             Problem::new(problem)
-                .all_evidence(choices.iter().take(SHOWN).map(|(name, _)| format!("--class {name}")))
-                .all_evidence(more)
+                .some_evidence(SHOWN, choices.iter().map(|(name, _)| format!("--class {name}")))
                 .hint(hint)
         )
     }

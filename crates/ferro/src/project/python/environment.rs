@@ -156,7 +156,7 @@ impl<'a> Packer<'a> {
             self.fill(&entry.join(FOLDER), &installer, target)
         })?;
         if is_new {
-            self.prune();
+            cache::prune_or_warn(self.cache, self.conf);
         }
         Ok(Environment { entry, name })
     }
@@ -254,14 +254,7 @@ impl<'a> Packer<'a> {
     /// Pruning measures the whole cache, which is not worth it for most edits to the code.
     fn prune_after(&self, added_bytes: u64) {
         if added_bytes > 16 << 20 {
-            self.prune();
-        }
-    }
-
-    fn prune(&self) {
-        let limit = cache::limit(self.conf).map_err(anyhow::Error::from);
-        if let Err(error) = limit.and_then(|limit| cache::prune(self.cache, limit)) {
-            output::warning(format_args!("the cache was not pruned: {error:#}"));
+            cache::prune_or_warn(self.cache, self.conf);
         }
     }
 }

@@ -12,7 +12,7 @@ use super::entry::EntryPoint;
 use super::environment::{DRIVER_PYTHON_KEY, PYTHON_KEY, Packed, Packer, workers_python};
 use super::manifest::Project;
 use super::specifier::normal_name;
-use crate::dependencies::spare_cache;
+use crate::cache;
 use crate::project::{self, Rewrite, Target};
 use crate::site::LocalDisk;
 use crate::toolchain::Wanted;
@@ -32,7 +32,7 @@ impl project::Project for Project {
 
     fn rewrite(&self, target: &Target) -> Result<Rewrite> {
         let Target { site, conf, arguments, .. } = target;
-        let cache = spare_cache(&site.cache).unwrap_or_else(|| site.cache.clone());
+        let cache = cache::for_jobs(&site.cache);
         let code = Code::find(self)?;
         let entry = EntryPoint::find(self, &code, arguments.get(Flag::Class))?;
         let mut rewrite = Rewrite::new(&script(&self.name(), &entry, &cache)?);
