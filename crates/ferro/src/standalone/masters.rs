@@ -215,8 +215,9 @@ impl Masters {
         Ok(outcome)
     }
 
-    /// Each master has a thread of its own, so one that hangs delays no other.
-    fn search(&mut self, id: &str) -> Result<(Leader, Reply)> {
+    /// Each master has a thread of its own, so one that hangs delays no other. It asks again and
+    /// again, and each answer comes with the master's index.
+    fn ask_all(&self, id: &str) -> mpsc::Receiver<(usize, Outcome<(Leader, Reply)>)> {
         let (sender, answers) = mpsc::sync_channel(0);
         for (index, address) in self.addresses.iter().cloned().enumerate() {
             let (dialer, sender, id) = (self.dialer.clone(), sender.clone(), id.to_owned());
@@ -232,7 +233,11 @@ impl Masters {
                 }
             });
         }
-        drop(sender);
+        answers
+    }
+
+    fn search(&mut self, id: &str) -> Result<(Leader, Reply)> {
+        let answers = self.ask_all(id);
         let (began, mut has_spoken) = (Instant::now(), false);
         let mut faults: Vec<Option<Fault>> = self.addresses.iter().map(|_| None).collect();
         loop {

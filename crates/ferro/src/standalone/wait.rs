@@ -24,62 +24,26 @@ impl Standalone {
     ) -> Result<AppStatus> {
         let (began, mut id) = (Instant::now(), id.to_owned());
         let place = |reply: &Reply| (reply.submission_id.clone(), reply.driver_state.clone());
-        let (mut last, mut watch) = (shown.map(place), None);
-        let (mut reported, mut restarts, mut next_look) = (0, 0, began);
+        let (mut last, mut restarts) = (shown.map(place), Restarts::default());
         loop {
-            let reply = self.answer(&mut id).map_err(|problem| match last {
-                Some(_) => problem.evidence(format!(
-                    "{id} may still be running: see `ferro status {id}` before you submit it again"
-                )),
-                None => problem,
-            })?;
-            match reply.state_name() {
-                None if last.is_some() => return Err(forgotten(&id)),
-                None => return Err(unknown(&id)),
-                Some("RELAUNCHING") => return Err(moved(&id)),
-                Some(_) => {}
-            }
+            let reply = self.poll(&mut id, last.is_some())?;
             if last.replace(place(&reply)) != Some(place(&reply)) {
-                (watch, reported, next_look) = (None, 0, began);
+                restarts = Restarts { total: restarts.total, ..Restarts::default() };
                 report(&reply);
-                let is_waiting = reply.state_name() == Some("SUBMITTED");
-                is_waiting
-                    .then(|| self.obstacle(&id, None))
-                    .flatten()
-                    .into_iter()
-                    .for_each(output::warning);
+                if reply.state_name() == Some("SUBMITTED") {
+                    self.obstacle(&id, None).into_iter().for_each(output::warning);
+                }
             }
             if reply.state().is_final() {
                 return Ok(self.describe(&id, &reply));
             }
-            if let Some(watch) = &mut watch {
-                // What cannot be read now is read the next time.
-                let _ = self.read_on(watch);
-            } else if may_restart && reply.state() == State::Running && Instant::now() >= next_look
-            {
-                next_look = Instant::now() + LOOK_AGAIN;
-                match self.watch(&reply) {
-                    Ok(started) => watch = Some(started),
-                    Err(problem) if self.patience.max_restarts.is_some() => {
-                        output::warning(format_args!("restarts cannot be counted: {problem}"));
-                    }
-                    Err(_) => {}
-                }
-            }
-            if let Some(Watch { runs, .. }) =
-                watch.as_ref().filter(|at| at.runs.restarts() > reported)
-            {
-                restarts += runs.restarts() - std::mem::replace(&mut reported, runs.restarts());
-                let crash_loop = runs.crash_loop().unwrap_or_default();
-                if self.patience.max_restarts.is_some_and(|limit| restarts > limit) {
+            if may_restart && let Some(crash_loop) = restarts.news(self, &reply) {
+                if self.patience.max_restarts.is_some_and(|limit| restarts.total > limit) {
                     self.stop(&id)?;
-                    let reason =
+                    let why =
                         format!("{crash_loop}; it is past {MAX_RESTARTS_KEY}, so it was stopped");
-                    return Ok(AppStatus {
-                        state: State::Failed,
-                        reason: Some(reason),
-                        ..self.describe(&id, &reply)
-                    });
+                    let status = self.describe(&id, &reply);
+                    return Ok(AppStatus { state: State::Failed, reason: Some(why), ..status });
                 }
                 output::warning(crash_loop);
             }
@@ -103,6 +67,22 @@ impl Standalone {
         }
     }
 
+    /// As `current`, with the errors of a driver that may have been seen to exist.
+    fn poll(&self, id: &mut String, was_seen: bool) -> Result<Reply> {
+        let reply = self.answer(id).map_err(|problem| match was_seen {
+            true => problem.evidence(format!(
+                "{id} may still be running: see `ferro status {id}` before you submit it again"
+            )),
+            false => problem,
+        })?;
+        match reply.state_name() {
+            None if was_seen => Err(forgotten(id)),
+            None => Err(unknown(id)),
+            Some("RELAUNCHING") => Err(moved(id)),
+            Some(_) => Ok(reply),
+        }
+    }
+
     /// Waits until the worker has fetched the jar and started the JVM, or has failed to.
     pub(super) fn await_start(&self, id: &str, mut reply: Reply, limit: Duration) -> Result<Reply> {
         let (began, log) = (Instant::now(), self.driver_log(&reply, "stderr").ok());
@@ -118,6 +98,47 @@ impl Standalone {
             reply = self.masters.borrow_mut().status(id)?;
         }
         Ok(reply)
+    }
+}
+
+/// Counts a supervised driver's restarts in its log.
+#[derive(Default)]
+struct Restarts {
+    /// On all workers so far.
+    total: usize,
+    /// Those in the watched log that `total` has.
+    counted: usize,
+    watch: Option<Watch>,
+    last_look: Option<Instant>,
+}
+
+impl Restarts {
+    /// Describes the crash loop, if the driver was restarted since the last call.
+    fn news(&mut self, cluster: &Standalone, reply: &Reply) -> Option<String> {
+        match &mut self.watch {
+            // What cannot be read now is read the next time.
+            Some(watch) => drop(cluster.read_on(watch)),
+            None if reply.state() == State::Running => self.look(cluster, reply),
+            None => {}
+        }
+        let runs = &self.watch.as_ref().filter(|it| it.runs.restarts() > self.counted)?.runs;
+        self.total += runs.restarts() - self.counted;
+        self.counted = runs.restarts();
+        runs.crash_loop()
+    }
+
+    fn look(&mut self, cluster: &Standalone, reply: &Reply) {
+        if self.last_look.is_some_and(|last| last.elapsed() < LOOK_AGAIN) {
+            return;
+        }
+        self.last_look = Some(Instant::now());
+        match cluster.watch(reply) {
+            Ok(watch) => self.watch = Some(watch),
+            Err(problem) if cluster.patience.max_restarts.is_some() => {
+                output::warning(format_args!("restarts cannot be counted: {problem}"));
+            }
+            Err(_) => {}
+        }
     }
 }
 

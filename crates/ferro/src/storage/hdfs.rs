@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use hadoop::Location;
+use hadoop::{Files, Location};
 use spark::{Conf, Env, Job, Resource, Upload};
 
 use super::{Storage, advise, configuration};
@@ -44,47 +44,11 @@ impl Hdfs {
     pub fn upload(&self, copies: &[Upload]) -> Result<()> {
         self.with(|storage| {
             let files = &storage.files;
-            let copy = async |from: &str, to: &Location| {
-                let file = File::open(from).with_context(|| format!("cannot read {from}"))?;
-                files.make_folder(&to.join(".."), 0o777 & !files.umask()).await?;
-                let written = files.write(to, file, 0o666 & !files.umask(), None).await;
-                written.with_context(|| format!("cannot upload {from}"))
-            };
-            // Another submit may be reading the copy, or making it too, so it appears by a rename.
-            let copy_once = async |from: &str, to: &Location| {
-                let length = fs::metadata(from)?.len();
-                // The name can be foreseen, and whoever owns the file or its folder can replace it.
-                let owns_folder = async |owner: &str| {
-                    files.status(&to.join("..")).await.is_ok_and(|it| it.owner == owner)
-                };
-                let is_there = async |owner: &str| {
-                    files.status(to).await.is_ok_and(|it| it.length == length && it.owner == owner)
-                };
-                if is_there(&files.login().user).await && owns_folder(&files.login().user).await {
-                    return Ok(());
-                }
-                let own = to.join("..").join(&format!("upload-{:016x}", fastrand::u64(..)));
-                let placing = async {
-                    let owner = copy(from, &own).await?.owner;
-                    ensure!(
-                        owns_folder(&owner).await,
-                        "cannot upload to {to}: {}",
-                        Reusable::FOREIGN_FOLDER
-                    );
-                    match files.rename(&own, to).await {
-                        Err(error) if !is_there(&owner).await => Err(error.into()),
-                        _ => anyhow::Ok(()),
-                    }
-                };
-                let placed = placing.await;
-                let _ = files.delete(&own).await;
-                placed
-            };
             copies.iter().try_for_each(|Upload { source, target, is_reused }| {
                 let (from, to) = (source.path(), storage.locate(target)?);
                 match is_reused {
-                    true => storage.runtime.block_on(copy_once(&from, &to)),
-                    false => storage.runtime.block_on(copy(&from, &to)).map(drop),
+                    true => storage.runtime.block_on(copy_once(files, &from, &to)),
+                    false => storage.runtime.block_on(copy(files, &from, &to)).map(drop),
                 }
             })
         })
@@ -109,4 +73,37 @@ impl Hdfs {
         let result = std::thread::scope(|scope| scope.spawn(|| work(&open()?)).join());
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(advise)
     }
+}
+
+async fn copy(files: &Files, from: &str, to: &Location) -> Result<hadoop::Status> {
+    let file = File::open(from).with_context(|| format!("cannot read {from}"))?;
+    files.make_folder(&to.join(".."), 0o777 & !files.umask()).await?;
+    let written = files.write(to, file, 0o666 & !files.umask(), None).await;
+    written.with_context(|| format!("cannot upload {from}"))
+}
+
+/// Another submit may be reading the copy, or making it too, so it appears by a rename.
+async fn copy_once(files: &Files, from: &str, to: &Location) -> Result<()> {
+    let (length, folder) = (fs::metadata(from)?.len(), to.join(".."));
+    // The name can be foreseen, and whoever owns the file or its folder can replace it.
+    let owns_folder =
+        async |owner: &str| files.status(&folder).await.is_ok_and(|it| it.owner == owner);
+    let is_there = async |owner: &str| {
+        files.status(to).await.is_ok_and(|it| it.length == length && it.owner == owner)
+    };
+    if is_there(&files.login().user).await && owns_folder(&files.login().user).await {
+        return Ok(());
+    }
+    let own = folder.join(&format!("upload-{:016x}", fastrand::u64(..)));
+    let placing = async {
+        let owner = copy(files, from, &own).await?.owner;
+        ensure!(owns_folder(&owner).await, "cannot upload to {to}: {}", Reusable::FOREIGN_FOLDER);
+        match files.rename(&own, to).await {
+            Err(error) if !is_there(&owner).await => Err(error.into()),
+            _ => Ok(()),
+        }
+    };
+    let placed = placing.await;
+    let _ = files.delete(&own).await;
+    placed
 }

@@ -14,9 +14,10 @@ use super::{POD_NAME, Plan, Pod, template};
 use crate::args::{Action, Arguments, Flag};
 use crate::checks::known::Known;
 use crate::checks::{self, Subject};
-use crate::redact;
 use crate::sources::Sources;
-use crate::{Conf, DeployMode, Disk, Env, Installation, Job, Master, Origin, Problem, Resource};
+use crate::{
+    Conf, DeployMode, Disk, Env, Installation, Job, Master, Origin, Problem, Resource, redact,
+};
 
 /// The driver's annotations, which are the only record of a request.
 const SUBMISSION_ID: &str = "ferro/submission-id";
@@ -89,6 +90,23 @@ pub fn seed_of(pod: &Pod) -> Option<Seed> {
     Some(Seed { random: [hex()?, hex()?], millis: parts.next()?.parse().ok()? })
 }
 
+impl Base {
+    fn inputs(&self, job: &Job, seed: &Seed, files: BTreeMap<&'static str, File>) -> Inputs {
+        Inputs {
+            conf: inputs::conf(job, &NoDisk, seed),
+            env: Env::default(),
+            ids: Ids::new(seed),
+            user: self.user.clone(),
+            spark_version: self.spark.version.to_string(),
+            files,
+            conf_files: self.shared.conf_files.clone(),
+            hadoop_files: self.shared.hadoop_files.clone(),
+            delegation_tokens: None,
+            reusable: BTreeMap::new(),
+        }
+    }
+}
+
 impl Request {
     pub fn parse(body: &[u8]) -> Result<Self, Problem> {
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
@@ -139,19 +157,7 @@ impl Request {
             known: &base.known,
             disk: &NoDisk,
         });
-        let inputs = Inputs {
-            conf: inputs::conf(&job, &NoDisk, seed),
-            env,
-            ids: Ids::new(seed),
-            user: base.user.clone(),
-            spark_version: base.spark.version.to_string(),
-            files,
-            conf_files: base.shared.conf_files.clone(),
-            hadoop_files: base.shared.hadoop_files.clone(),
-            delegation_tokens: None,
-            reusable: BTreeMap::new(),
-        };
-        let mut plan = super::plan(&job, &inputs)?;
+        let mut plan = super::plan(&job, &base.inputs(&job, seed, files))?;
         findings.append(&mut plan.findings);
         findings.retain(|finding| !finding.is_skipped(&job.conf));
         if let Some(finding) = findings.iter().find(|finding| finding.stops) {

@@ -13,13 +13,7 @@ pub fn choose<'a>(
     class: Option<&str>,
 ) -> Result<(&'a Module, String)> {
     let packaged: Vec<_> = modules.iter().filter(|module| module.is_packaged()).collect();
-    let offers = |module: &&'a Module| -> Vec<(&'a Module, &'a str)> {
-        // What the build names settles it, unless the user names another.
-        let own = module.mains.iter().filter(|_| module.declared.is_none() || class.is_some());
-        let others = own.filter(|main| Some(*main) != module.declared.as_ref());
-        module.declared.iter().chain(others).map(|main| (*module, main.as_str())).collect()
-    };
-    let all: Vec<_> = packaged.iter().flat_map(offers).collect();
+    let all: Vec<_> = packaged.iter().flat_map(|module| offers(module, class)).collect();
     let mut fit: Vec<_> = all.iter().filter(|at| class.is_none_or(|it| it == at.1)).collect();
     if fit.iter().all(|at| at.1 == fit[0].1) {
         // A module that only assembles another offers the same class.
@@ -47,24 +41,29 @@ pub fn choose<'a>(
         (_, _, Some(class)) => format!("several modules of {shown} have the main class {class}"),
         (_, _, None) => format!("{shown} has several main classes"),
     };
-    let line = |module: &Module, main: &str| {
-        format!(
-            "--class {main} {}",
-            shlex::try_quote(&module.folder.to_string_lossy()).unwrap_or_default()
-        )
-    };
     let choices: Vec<_> = match (fit.is_empty(), class) {
         (true, Some(class)) if all.is_empty() => {
-            packaged.iter().map(|at| line(at, class)).collect()
+            packaged.iter().map(|at| as_arguments(at, class)).collect()
         }
-        (true, _) => all.iter().map(|at| line(at.0, at.1)).collect(),
-        (false, _) => fit.iter().map(|at| line(at.0, at.1)).collect(),
+        (true, _) => all.iter().map(|at| as_arguments(at.0, at.1)).collect(),
+        (false, _) => fit.iter().map(|at| as_arguments(at.0, at.1)).collect(),
     };
     Err(Problem::new(problem)
         .all_evidence(choices)
         .hint("choose with --class, or name a module's folder"))
 }
 
+/// What the build names settles it, unless the user names another.
+fn offers<'a>(module: &'a Module, class: Option<&str>) -> Vec<(&'a Module, &'a str)> {
+    let own = module.mains.iter().filter(|_| module.declared.is_none() || class.is_some());
+    let others = own.filter(|main| Some(*main) != module.declared.as_ref());
+    module.declared.iter().chain(others).map(|main| (module, main.as_str())).collect()
+}
+
+fn as_arguments(module: &Module, main: &str) -> String {
+    let folder = module.folder.to_string_lossy();
+    format!("--class {main} {}", shlex::try_quote(&folder).unwrap_or_default())
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -46,59 +46,67 @@ impl project::Project for Project {
 
         let workers = named_for_workers(target);
         let packer = Packer::new(self, conf, &site.env, &cache, workers.as_ref())?;
-        let on_this_machine = |python: PathBuf, rewrite: &mut Rewrite| {
-            let code = packer.copy(&code)?.keep().join(code::FOLDER);
-            set(rewrite, DRIVER_PYTHON_KEY, &python.to_string_lossy());
-            for (name, path) in [
-                (BASE_VARIABLE, &packer.python.path),
-                ("_FERRO_PYTHON_CODE", &code),
-                // Spark 4 runs this one to look for data sources among the packages.
-                ("PYSPARK_DRIVER_PYTHON", &python),
-            ] {
-                rewrite.variables.push((name.into(), path.to_string_lossy().into()));
-            }
-            anyhow::Ok(())
-        };
         if matches!(target.master, Master::Local | Master::Connect) {
             let python = packer.install(packer.for_this_machine()?, false)?.keep();
             set(&mut rewrite, PYTHON_KEY, &python.to_string_lossy());
-            on_this_machine(python, &mut rewrite)?;
-            return Ok(rewrite);
-        }
-
-        let (nodes, is_client) = (packer.for_cluster()?, target.deploy_mode == DeployMode::Client);
-        if is_client && packer.python.version != nodes.python {
-            bail!(no_python_for_driver(&packer));
-        }
-        let environment = packer.install(nodes, false)?;
-        let archives = vec![
-            shipped(packer.pack(&environment, None)?, ENVIRONMENT_LINK),
-            shipped(packer.pack_code(&code)?, CODE_LINK),
-        ];
-        rewrite.files.push((Flag::Archives, archives, ORIGIN));
-        let python = format!("./{ENVIRONMENT_LINK}/bin/python");
-        set(&mut rewrite, PYTHON_KEY, &python);
-        pass_on(&mut rewrite, target, "spark.executorEnv", workers.as_ref());
-        if !is_client {
-            set(&mut rewrite, DRIVER_PYTHON_KEY, &python);
-            let prefix = match target.master {
-                Master::Yarn => "spark.yarn.appMasterEnv",
-                _ => "spark.kubernetes.driverEnv",
-            };
-            pass_on(
-                &mut rewrite,
-                target,
-                prefix,
-                conf.setting(DRIVER_PYTHON_KEY).or(workers.as_ref()),
-            );
-        } else if nodes.platform.is_some_and(|platform| platform.runs_here()) {
-            on_this_machine(environment.keep(), &mut rewrite)?;
+            driver_here(&mut rewrite, &packer, &code, &python)?;
         } else {
-            let own = packer.install(packer.for_this_machine()?, false)?;
-            on_this_machine(own.keep(), &mut rewrite)?;
+            ship(&mut rewrite, &packer, &code, target, workers.as_ref())?;
         }
         Ok(rewrite)
     }
+}
+
+/// Sends the environment and the code to a cluster's nodes.
+fn ship(
+    rewrite: &mut Rewrite,
+    packer: &Packer,
+    code: &Code,
+    target: &Target,
+    workers: Option<&Setting>,
+) -> Result<()> {
+    let (nodes, is_client) = (packer.for_cluster()?, target.deploy_mode == DeployMode::Client);
+    if is_client && packer.python.version != nodes.python {
+        bail!(no_python_for_driver(packer));
+    }
+    let environment = packer.install(nodes, false)?;
+    let archives = vec![
+        shipped(packer.pack(&environment, None)?, ENVIRONMENT_LINK),
+        shipped(packer.pack_code(code)?, CODE_LINK),
+    ];
+    rewrite.files.push((Flag::Archives, archives, ORIGIN));
+    let python = format!("./{ENVIRONMENT_LINK}/bin/python");
+    set(rewrite, PYTHON_KEY, &python);
+    pass_on(rewrite, target, "spark.executorEnv", workers);
+    if is_client {
+        let own = match nodes.platform.is_some_and(|platform| platform.runs_here()) {
+            true => environment,
+            false => packer.install(packer.for_this_machine()?, false)?,
+        };
+        return driver_here(rewrite, packer, code, &own.keep());
+    }
+    set(rewrite, DRIVER_PYTHON_KEY, &python);
+    let prefix = match target.master {
+        Master::Yarn => "spark.yarn.appMasterEnv",
+        _ => "spark.kubernetes.driverEnv",
+    };
+    pass_on(rewrite, target, prefix, target.conf.setting(DRIVER_PYTHON_KEY).or(workers));
+    Ok(())
+}
+
+/// `python` is an environment's own.
+fn driver_here(rewrite: &mut Rewrite, packer: &Packer, code: &Code, python: &Path) -> Result<()> {
+    let code = packer.copy(code)?.keep().join(code::FOLDER);
+    set(rewrite, DRIVER_PYTHON_KEY, &python.to_string_lossy());
+    for (name, path) in [
+        (BASE_VARIABLE, &*packer.python.path),
+        ("_FERRO_PYTHON_CODE", &code),
+        // Spark 4 runs this one to look for data sources among the packages.
+        ("PYSPARK_DRIVER_PYTHON", python),
+    ] {
+        rewrite.variables.push((name.into(), path.to_string_lossy().into()));
+    }
+    Ok(())
 }
 
 /// The Python that the workers would run without a project. The environment starts that one.
