@@ -30,35 +30,8 @@ pub fn report_or_hold(submission: &mut Submission) -> Result<(), Problem> {
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
-    let (mut plan, cluster, uploads) = inputs::prepare(&mut submission)?;
-    let protocol = cluster.masters.borrow_mut().protocol()?;
-    if protocol != standalone::protocols(&submission.job)?[0] {
-        output::note("the master's port is not a REST port, so the submit goes over RPC");
-        inputs::complete_for_rpc(&mut plan, &submission)?;
-    }
-    submission.add_findings(plan.withheld_finding());
-    // Time for the answer, for a search if that is lost, and for the kill.
-    let patience = cluster.patience.for_reply * 3;
-    let last_words = upload::name_in(in_doubt("the submit was interrupted"), &uploads);
-    let lookout = Lookout::holding(last_words, patience)?;
-    upload::send(&uploads, &submission)?;
-    let id = create(&cluster, &plan, protocol).map_err(|mut problem| {
-        drop(submission.report_findings());
-        match problem.message == IN_DOUBT {
-            true => problem = upload::name_in(problem, &uploads),
-            false => upload::discard(&uploads, &submission),
-        }
-        Problem { exit_code: lookout.heard().unwrap_or(problem.exit_code), ..problem }
-    })?;
-    cluster::remember(
-        &submission.site.env,
-        &submission.job.conf,
-        app(&submission.job, &cluster, &id, protocol),
-    );
-    lookout
-        .detach(&id)
-        .map_err(|code| withdraw(&cluster, &id, &uploads, &submission).exit_code(code))?;
-
+    let (plan, cluster, id, _lookout) =
+        submit(&mut submission).inspect_err(|_| drop(submission.report_findings()))?;
     let (waits, reply) =
         (cluster.patience.for_completion, cluster.masters.borrow_mut().status(&id));
     // The driver is on its way, so to fail for want of its state would invite a second submit.
@@ -79,6 +52,38 @@ pub fn run(mut submission: Submission) -> Result<ExitCode> {
         cluster::conclude(&cluster.describe(&id, &reply))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Gives the driver's id, and the lookout for signals during the wait.
+fn submit(submission: &mut Submission) -> Result<(Plan, Standalone, String, Lookout)> {
+    let (mut plan, cluster, uploads) = inputs::prepare(submission)?;
+    let protocol = cluster.masters.borrow_mut().protocol()?;
+    if protocol != standalone::protocols(&submission.job)?[0] {
+        output::note("the master's port is not a REST port, so the submit goes over RPC");
+        inputs::complete_for_rpc(&mut plan, submission)?;
+    }
+    submission.add_findings(plan.withheld_finding());
+    // Time for the answer, for a search if that is lost, and for the kill.
+    let patience = cluster.patience.for_reply * 3;
+    let last_words = upload::name_in(in_doubt("the submit was interrupted"), &uploads);
+    let lookout = Lookout::holding(last_words, patience)?;
+    upload::send(&uploads, submission)?;
+    let id = create(&cluster, &plan, protocol).map_err(|mut problem| {
+        match problem.message == IN_DOUBT {
+            true => problem = upload::name_in(problem, &uploads),
+            false => upload::discard(&uploads, submission),
+        }
+        Problem { exit_code: lookout.heard().unwrap_or(problem.exit_code), ..problem }
+    })?;
+    cluster::remember(
+        &submission.site.env,
+        &submission.job.conf,
+        app(&submission.job, &cluster, &id, protocol),
+    );
+    lookout
+        .detach(&id)
+        .map_err(|code| withdraw(&cluster, &id, &uploads, submission).exit_code(code))?;
+    Ok((plan, cluster, id, lookout))
 }
 
 /// Submits, and prints the driver's id in stock's words.

@@ -189,6 +189,13 @@ fn a_lone_standby_or_a_dead_master_fails_at_once() {
 }
 
 #[test]
+fn a_submit_that_reaches_no_master_still_warns() {
+    let options = "--master spark://127.0.0.1:1 -c spark.executor.memroy=1g";
+    let run = Context::new().run(&format!("{SUBMIT} {options} /a.jar"));
+    run.exited(1).says("[unknown-key]").says("Connection refused");
+}
+
+#[test]
 fn an_rpc_answer_that_is_too_large_or_not_sparks_is_refused() {
     let frame = |length: u64, body: &[u8]| {
         [&length.to_be_bytes()[..], &[4], &1u64.to_be_bytes(), &[0; 4], body].concat()
