@@ -19,7 +19,7 @@ import scale_inputs as inputs
 import serve
 import why
 from harness import Command, Run, ferro
-from scale_table import VERSION, Table, counted
+from scale_table import Table, counted
 
 PODS = "/api/v1/namespaces/default/pods"
 MODEL = "model"
@@ -100,7 +100,7 @@ class Bench:
 
     def submits(self, table: Table) -> None:
         work, count, size = table.work, 500 * table.scale, 200 * table.scale
-        start, stock = self.submit[:-1], [*harness.stock(VERSION), *self.submit[2:-1]]
+        start = self.submit[:-1]
         job = [*inputs.properties(work, count), self.submit[-1]]
         table.time("`submit`", f"{count:,} settings", [*start, *job])
         table.add("`serve`, one request", f"{count:,} settings", self.request(count))
@@ -112,7 +112,7 @@ class Bench:
         upload = f"--conf=spark.kubernetes.file.upload.path=file://{work}/up"
         job = [upload, *inputs.libraries(work, size)]
         table.time("`submit`, uploading", f"{size:,} jars", [*start, *job], before=empty)
-        table.beside("stock", [*stock, *job], empty)
+        table.beside("`cp`", ["cp", "-r", "lib", "up"], empty)
         job = [upload, inputs.job_jar(work, size)]
         table.time("`submit`, uploading", f"{size:,} MB jar", [*start, *job], before=empty)
         table.beside("`cp`", ["cp", job[1], "up"], empty)
@@ -167,17 +167,21 @@ class Bench:
         table.time("`submit`", given, self.submit, env=others)
 
     def log(self, table: Table) -> None:
-        self.kubelet.megabytes = 500 * table.scale
-        given, pod = f"{self.kubelet.megabytes:,} MB", "job-1-driver"
-        table.time("`logs`", given, counted([ferro(), "logs", pod]))
-        table.beside("`kubectl`", counted(["kubectl", "logs", pod]))
-        self.kubelet.megabytes //= 10
-        given = f"{self.kubelet.megabytes:,} MB"
-        table.time(
-            "`logs -f --executors`", given, counted([ferro(), "logs", "-f", "--executors", pod])
-        )
+        pod = "job-1-driver"
+
+        def logs(megabytes: int, *flags: str) -> None:
+            self.kubelet.megabytes, name = megabytes, " ".join(["logs", *flags])
+            run = table.time(
+                f"`{name}`", f"{megabytes:,} MB", counted([ferro(), *name.split(), pod])
+            )
+            if int(run.output) < megabytes * 10**6 - len(self.kubelet.text):
+                raise SystemExit(f"{name} printed only {run.output} bytes")
+
+        size = 50 * table.scale
+        logs(10 * size)
+        logs(size, "-f", "--executors")
         table.beside("`kubectl`", counted(["kubectl", "logs", "-f", "--prefix", pod]))
-        table.time("`why APP`", given, [ferro(), "why", pod], expect=why.ANSWER)
+        table.time("`why APP`", f"{size:,} MB", [ferro(), "why", pod], expect=why.ANSWER)
 
 
 def measure(table: Table) -> None:
