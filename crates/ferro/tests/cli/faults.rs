@@ -138,7 +138,7 @@ fn a_request_that_a_signal_cuts_off_is_named_with_the_way_to_undo_it() {
     let outcome = ferro.signal(Signal::TERM).finish().exited(143).says("may yet be carried out");
     outcome.says(&format!("`ferro cache prune --master k8s://{} -n default`", api.url));
     barrier.wait();
-    let pod = eventually("the late pod", || api.objects().pop());
+    let pod = eventually("the late pod", || api.objects().pop().filter(|it| it["kind"] == "Pod"));
     assert!(pod["metadata"]["labels"]["ferro/service"].is_string());
 }
 

@@ -1,6 +1,7 @@
 //! The real tools. Each start of one takes seconds, so each test is a sequence on one project.
 
 use std::fs;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{conda, copy, edit, ferro, jars, with_tools};
 use crate::context::{Context, Outcome, SPARK_4, lasting_cache, run, spark_home};
@@ -10,6 +11,12 @@ use crate::standalone::lab::{Lab, driver_id};
 const LOCAL: &str = "submit --master local -c spark.ui.enabled=false";
 const COUNTS: &str = "|  be|    2|";
 const CONFIG: &str = "com.typesafe.config.ConfigFactory";
+
+/// Two Mavens that download the same file into one repository can fail each other.
+fn mavens_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[test]
 #[ignore = "downloads sbt, and Spark's dependencies"]
@@ -45,6 +52,7 @@ fn the_scala_template_runs_assembled_and_thin() {
 #[test]
 #[ignore = "downloads Spark's dependencies, and starts a standalone cluster"]
 fn the_java_template_runs_here_and_reaches_clusters() {
+    let _turn = mavens_turn();
     let lab = Lab::up(SPARK_4, "");
     let context = &lab.context;
     context.run("init java 'my job'").succeeded();
@@ -110,6 +118,7 @@ fn sbt_modules() {
 #[test]
 #[ignore = "downloads Maven's plugins"]
 fn maven_modules_thin_shaded_and_assembled() {
+    let _turn = mavens_turn();
     let context = modules(&[".sbt", "project/", ".gradle"]);
     let pom = context.path("é b/app/pom.xml");
     let shade = "<artifactId>maven-shade-plugin</artifactId><version>3.6.1</version>\
@@ -132,6 +141,7 @@ fn maven_modules_thin_shaded_and_assembled() {
 #[test]
 #[ignore = "downloads Maven's plugins"]
 fn maven_finds_an_oddly_named_module_and_an_imported_bom() {
+    let _turn = mavens_turn();
     let context = Context::new();
     copy(&context, "modules", "p", &[".sbt", "project/", ".gradle"]);
     fs::rename(context.path("p/app"), context.path("p/-app")).unwrap();
