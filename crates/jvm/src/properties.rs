@@ -22,12 +22,12 @@ pub struct BadEscape {
 pub fn parse(text: &str) -> Result<Vec<Property>, BadEscape> {
     let text = text.replace("\r\n", "\n");
     let mut lines = (1..).zip(text.split(['\n', '\r']).map(|line| line.trim_start_matches(BLANK)));
-    let mut properties = Vec::new();
+    let (mut properties, mut joined) = (Vec::new(), String::new());
     while let Some((line, mut part)) = lines.next() {
         if part.is_empty() || part.starts_with(['#', '!']) {
             continue;
         }
-        let mut joined = String::new();
+        joined.clear();
         while (part.len() - part.trim_end_matches('\\').len()) % 2 == 1 {
             joined.push_str(&part[..part.len() - 1]);
             part = lines.next().map_or("", |(_, next)| next);
@@ -42,9 +42,9 @@ pub fn parse(text: &str) -> Result<Vec<Property>, BadEscape> {
 
 fn split(line: &str) -> (&str, &str) {
     let mut escaped = false;
-    let end = line.find(|c| {
-        let ends = !escaped && (c == '=' || c == ':' || BLANK.contains(&c));
-        escaped = !escaped && c == '\\';
+    let end = line.bytes().position(|byte| {
+        let ends = !escaped && matches!(byte, b'=' | b':' | b' ' | b'\t' | b'\x0c');
+        escaped = !escaped && byte == b'\\';
         ends
     });
     let (key, rest) = line.split_at(end.unwrap_or(line.len()));
@@ -53,6 +53,9 @@ fn split(line: &str) -> (&str, &str) {
 }
 
 fn unescape(text: &str) -> Option<String> {
+    if !text.contains('\\') {
+        return Some(text.to_owned());
+    }
     // Two escapes may be the halves of one character.
     let mut units = Vec::with_capacity(text.len());
     let mut chars = text.chars();
@@ -87,6 +90,9 @@ pub fn write<'a>(properties: impl IntoIterator<Item = (&'a str, &'a str)>) -> St
 }
 
 fn escape(text: &str, is_key: bool, out: &mut String) {
+    if text.bytes().all(|byte| byte > b'#' && !matches!(byte, b'\\' | b'=' | b':')) {
+        return out.push_str(text);
+    }
     for (at, c) in text.char_indices() {
         let _ = match c {
             '\t' => out.write_str(r"\t"),

@@ -1,6 +1,9 @@
 //! Java's modified UTF-8: each UTF-16 unit is encoded on its own, and zero takes two bytes.
 
 pub fn encode(text: &str) -> Vec<u8> {
+    if text.is_ascii() && !text.contains('\0') {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for unit in text.encode_utf16() {
         let low = |shift: u16| 0x80 | (unit >> shift & 0x3f) as u8;

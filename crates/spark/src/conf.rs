@@ -1,7 +1,9 @@
 //! Settings that remember where they came from and what they overrode.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
+use std::ops::Bound;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -101,8 +103,9 @@ impl fmt::Display for Setting {
     }
 }
 
+/// Each step of a submit works on a copy, so copies share their settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Conf(BTreeMap<String, Setting>);
+pub struct Conf(BTreeMap<Arc<str>, Arc<Setting>>);
 
 impl Conf {
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>, origin: Origin) {
@@ -111,13 +114,17 @@ impl Conf {
 
     /// Puts `setting` on top of what its key held.
     pub fn insert(&mut self, mut setting: Setting) {
-        if let Some(old) = self.0.remove(&setting.key) {
-            setting.overrode = old.overrode;
-            if (&old.value, &old.origin) != (&setting.value, &setting.origin) {
-                setting.overrode.push((old.value, old.origin));
+        match self.0.entry(setting.key.as_str().into()) {
+            Entry::Vacant(place) => _ = place.insert(setting.into()),
+            Entry::Occupied(place) => {
+                let held = Arc::make_mut(place.into_mut());
+                setting.overrode = std::mem::take(&mut held.overrode);
+                let old = std::mem::replace(held, setting);
+                if (&old.value, &old.origin) != (&held.value, &held.origin) {
+                    held.overrode.push((old.value, old.origin));
+                }
             }
         }
-        self.0.insert(setting.key.clone(), setting);
     }
 
     pub fn set_if_missing(&mut self, key: &str, value: impl Into<String>, origin: Origin) {
@@ -129,17 +136,25 @@ impl Conf {
     /// Marks the settings that the user's own pattern hides.
     pub fn mark_hidden(&mut self) {
         let redactor = Redactor::new(self);
-        for Setting { key, value, is_hidden, .. } in self.0.values_mut() {
-            *is_hidden = redactor.is_users_secret(key) || redactor.is_users_secret(value);
+        for (key, setting) in &mut self.0 {
+            let is_hidden =
+                redactor.is_users_secret(key) || redactor.is_users_secret(&setting.value);
+            if setting.is_hidden != is_hidden {
+                Arc::make_mut(setting).is_hidden = is_hidden;
+            }
         }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Setting> {
-        self.0.remove(key)
+        self.0.remove(key).map(Arc::unwrap_or_clone)
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Setting) -> bool) {
+        self.0.retain(|_, setting| keeps(setting));
     }
 
     pub fn setting(&self, key: &str) -> Option<&Setting> {
-        self.0.get(key)
+        self.0.get(key).map(Arc::as_ref)
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -173,7 +188,7 @@ impl Conf {
 
     /// Every setting, in the order of the keys.
     pub fn iter(&self) -> impl Iterator<Item = &Setting> {
-        self.0.values()
+        self.0.values().map(Arc::as_ref)
     }
 
     /// The settings under `prefix`, each with the rest of its key.
@@ -181,9 +196,8 @@ impl Conf {
         &'a self,
         prefix: &str,
     ) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
+        let from = self.0.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
         let prefix = prefix.to_owned();
-        self.0
-            .range(prefix.clone()..)
-            .map_while(move |(key, setting)| Some((key.strip_prefix(&prefix)?, setting)))
+        from.map_while(move |(key, setting)| Some((key.strip_prefix(&prefix)?, &**setting)))
     }
 }

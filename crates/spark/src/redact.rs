@@ -38,8 +38,10 @@ static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s?,]*\?)[^\s,#
 fn speaks_of_secret(text: &str) -> bool {
     const JOINTS: [char; 3] = ['.', '_', '-'];
     let lower = text.to_ascii_lowercase();
+    // In a short text, to find where a word is takes far longer than to see whether it is there.
     let has = |word: &str, fits: fn(&str, &str) -> bool| {
-        lower.match_indices(word).any(|(at, _)| fits(&lower[..at], &lower[at + word.len()..]))
+        let fits = |(at, _)| fits(&lower[..at], &lower[at + word.len()..]);
+        lower.contains(word) && lower.match_indices(word).any(fits)
     };
     SECRET_WORDS.iter().any(|word| lower.contains(word))
         || has("key", |before, _| {
@@ -54,7 +56,8 @@ fn speaks_of_secret(text: &str) -> bool {
         || has("pass", |before, after| {
             before.ends_with(JOINTS) && (after.is_empty() || after.starts_with('='))
         })
-        || lower.split("jdbc:oracle:").skip(1).any(|rest| ORACLE_LOGIN.is_match(rest))
+        || (lower.contains(':')
+            && lower.split("jdbc:oracle:").skip(1).any(|rest| ORACLE_LOGIN.is_match(rest)))
 }
 
 /// Whether a user's pattern could take long over so many bytes. The time is at most in proportion

@@ -156,6 +156,9 @@ fn body(response: Response, for_read: Duration) -> Result<Vec<u8>, Fault> {
 
 /// The master reads the body in its own locale's encoding, whatever the header says.
 fn ascii(json: &str) -> String {
+    if json.is_ascii() {
+        return json.to_owned();
+    }
     let mut escaped = String::with_capacity(json.len());
     for unit in json.encode_utf16() {
         match u8::try_from(unit) {

@@ -133,12 +133,12 @@ pub(super) fn retired(subject: &Subject) -> Vec<Finding> {
 
 /// The known key that `typed` is a slip for.
 fn meant(typed: &str, known: &Known) -> Option<String> {
-    let current = known.kinds.keys().filter(|key| !known.retired.contains_key(*key));
-    let all = || current.clone().map(String::as_str).chain(UNDECLARED.iter().copied());
+    let declared = || known.kinds.keys().map(String::as_str).chain(UNDECLARED.iter().copied());
+    // The slowest test, so it comes last.
+    let is_current = |key: &&str| !known.retired.contains_key(*key);
     let completed = [typed.replacen("spark.", "spark.sql.", 1), format!("{typed}.enabled")];
-    let near = known.kinds.keys().map(String::as_str).chain(UNDECLARED.iter().copied());
-    let near = near.filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
-    let near = near.filter(|key| !key.ends_with('.') && !known.retired.contains_key(*key));
+    let near = declared().filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
+    let near = near.filter(|key| !key.ends_with('.')).filter(is_current);
     let in_family = |family: &str| {
         let start = family.strip_suffix('.')?;
         let (end, _) = typed.match_indices('.').nth(start.matches('.').count())?;
@@ -146,21 +146,24 @@ fn meant(typed: &str, known: &Known) -> Option<String> {
         // Short names, such as `hive`, are a slip away from too many others.
         let is_long = start.rsplit('.').next()?.len() > 4;
         let is_near = is_long && head != start && has_one_slip(head, start);
-        (is_near && !all().any(|key| key.starts_with(head))).then(|| format!("{start}{rest}"))
+        let is_taken = || declared().any(|key| key.starts_with(head) && is_current(&key));
+        (is_near && is_current(&family) && !is_taken()).then(|| format!("{start}{rest}"))
     };
     near.min_by_key(|key| strsim::damerau_levenshtein(key, typed))
         .map(String::from)
         .or_else(|| completed.into_iter().find(|key| known.kinds.contains_key(key)))
-        .or_else(|| all().find_map(in_family))
+        .or_else(|| declared().find_map(in_family))
 }
 
+/// From the end, where keys differ soonest.
 fn letters(key: &str) -> impl Iterator<Item = u8> {
-    key.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
+    key.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
 }
 
 /// Whether the keys differ in one of their dotted parts, and little.
 fn has_one_slip(typed: &str, key: &str) -> bool {
-    if typed.len().abs_diff(key.len()) > 2 || typed.split('.').count() != key.split('.').count() {
+    let dots = |key: &str| key.bytes().filter(|byte| *byte == b'.').count();
+    if typed.len().abs_diff(key.len()) > 2 || dots(typed) != dots(key) {
         return false;
     }
     let mut differing = typed.split('.').zip(key.split('.')).filter(|(a, b)| a != b);
@@ -171,6 +174,10 @@ fn has_one_slip(typed: &str, key: &str) -> bool {
 }
 
 fn is_slip(typed: &str, word: &str) -> bool {
+    // Each such letter takes an edit, and counting them is far quicker.
+    if typed.bytes().filter(|letter| !word.as_bytes().contains(letter)).count() > 2 {
+        return false;
+    }
     let distance = strsim::damerau_levenshtein(typed, word);
     match word.len() {
         // Two letters swapped, or one added.

@@ -131,7 +131,16 @@ pub(super) fn misnamed_files(Subject { spark, env, disk, .. }: &Subject) -> Vec<
     names.into_iter().filter_map(finding).collect()
 }
 
+/// Most keys and values are, and every slip takes some other character.
+fn is_bare(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-' | b'/'))
+}
+
 pub(super) fn in_key(key: &str) -> Option<Slip> {
+    if is_bare(key) {
+        return None;
+    }
     let is_odd = |c: &char| {
         [&DASHES[..], &CURLY_QUOTES, &INVISIBLE, &['＝', '：']].iter().any(|set| set.contains(c))
     };
@@ -156,6 +165,9 @@ const RESAVE: &str = "save the whole file as UTF-8";
 const NO_SHELL: &str = "remove the quotes: only a shell strips them";
 
 pub(super) fn in_value(Setting { key, value, origin, .. }: &Setting) -> Option<Slip> {
+    if is_bare(value) {
+        return None;
+    }
     let slip = |what: &str, hint| Some((what.to_owned(), hint));
     let in_file = matches!(origin, Origin::File { .. });
     let is_options = key.ends_with("JavaOptions");

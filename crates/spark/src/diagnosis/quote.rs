@@ -30,6 +30,10 @@ pub fn without_secrets(line: &str, redactor: &Redactor) -> String {
     });
     static VALUE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"^(?:\\?"[^"]*"?|'[^']*'?|(?:Bearer |Basic |Negotiate )?\S+)"#));
+    // Every submit to YARN has one, and the patterns are slow to compile.
+    if line.is_empty() {
+        return String::new();
+    }
     let text = Redactor::urls(line);
     let text = if text.contains(":oracle:") {
         ORACLE.replace_all(&text, "${1}***@")

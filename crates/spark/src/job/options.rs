@@ -77,10 +77,8 @@ impl Given<'_> {
 
     /// The job's settings, and the flags that this master ignores.
     pub fn fold(&self, master: &Master, mode: DeployMode) -> (Conf, Vec<Setting>) {
-        let (mut conf, mut ignored) = (Conf::default(), Vec::new());
-        for setting in self.conf.iter().filter(|setting| setting.key.starts_with("spark.")) {
-            conf.insert(setting.clone());
-        }
+        let (mut conf, mut ignored) = (self.conf.clone(), Vec::new());
+        conf.retain(|setting| setting.key.starts_with("spark."));
         for flag in FLAGS.iter().filter(|spec| spec.key.is_some()).map(|spec| spec.flag) {
             if applies(flag, master, mode) {
                 let setting = self.get(flag);

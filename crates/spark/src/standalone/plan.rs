@@ -142,17 +142,18 @@ impl Plan {
     }
 
     pub fn rest_body(&self, spark_version: &str) -> Value {
-        let settings: BTreeMap<_, _> = self.conf.iter().map(|at| (&at.key, &at.value)).collect();
         let variables: BTreeMap<_, _> = self.rest_variables.iter().cloned().collect();
-        json!({
+        let mut body = json!({
             "action": "CreateSubmissionRequest",
             "clientSparkVersion": spark_version,
             "appResource": self.file,
             "mainClass": self.main_class,
             "appArgs": self.arguments,
-            "sparkProperties": settings,
             "environmentVariables": variables,
-        })
+        });
+        // The macro would copy them once more.
+        body["sparkProperties"] = self.conf.iter().map(|at| (&*at.key, &*at.value)).collect();
+        body
     }
 }
 
