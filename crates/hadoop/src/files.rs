@@ -11,16 +11,16 @@ use bytes::{Buf, Bytes};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use hdfs_native::client::FileStatus;
-use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use prost::Message;
 use tokio::runtime::Runtime;
 use tokio::time::sleep;
 
 use crate::rpc::{NO_FOLDER, Service};
+use crate::writer::{Sink, Writer};
 use crate::{Error, Location, Login, Result, Site, Tokens};
 
-const CHUNK: u64 = 1 << 20;
+pub(crate) const CHUNK: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Status {
@@ -136,38 +136,38 @@ impl Files {
     pub async fn write(
         &self,
         at: &Location,
-        mut content: impl Read,
+        content: impl Read,
         mode: u32,
         replication: Option<u32>,
     ) -> Result<Status> {
-        let Some(hdfs) = self.client(at)? else {
-            let mut file = fs::File::options()
-                .write(true)
-                .create_new(true)
-                .mode(mode)
-                .open(&at.path)
-                .at(at)?;
-            io::copy(&mut content, &mut file).at(at)?;
+        let mut file = self.create(at, mode, replication).await?;
+        file.copy(content).await?;
+        file.finish().await
+    }
+
+    /// Starts a new file in an existing folder.
+    pub async fn create<'a>(
+        &'a self,
+        at: &'a Location,
+        mode: u32,
+        replication: Option<u32>,
+    ) -> Result<Writer<'a>> {
+        let sink = if let Some(hdfs) = self.client(at)? {
+            let options = WriteOptions {
+                permission: mode,
+                replication,
+                create_parent: false,
+                ..Default::default()
+            };
+            let file = hdfs.create(&at.path, options).await.at(at)?;
+            Sink::Hdfs(hdfs, file.into())
+        } else {
+            let file = fs::File::options().write(true).create_new(true).mode(mode).open(&at.path);
+            let file = file.at(at)?;
             file.set_permissions(fs::Permissions::from_mode(mode)).at(at)?;
-            return self.status(at).await;
+            Sink::Local(file)
         };
-        let options = WriteOptions {
-            permission: mode,
-            replication,
-            create_parent: false,
-            ..Default::default()
-        };
-        let mut writer = hdfs.create(&at.path, options).await.at(at)?;
-        let mut length = 0;
-        loop {
-            let mut chunk = Vec::with_capacity(CHUNK as usize);
-            if content.by_ref().take(CHUNK).read_to_end(&mut chunk)? == 0 {
-                break;
-            }
-            length += writer.write_bytes(chunk.into()).await.at(at)?;
-        }
-        close(&hdfs, &mut writer, &at.path, length).await.at(at)?;
-        self.status(at).await
+        Ok(Writer { files: self, at, sink, length: 0 })
     }
 
     /// Reads `length` bytes of a file, from `offset` on. Call it outside `runtime`.
@@ -338,41 +338,6 @@ fn is_unanswered(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::TimedOut)
 }
 
-/// The NameNode closes a file only once a DataNode has reported the last block, which may be a
-/// moment after the client asks. The library then sleeps for 500 ms. Once the file shows its whole
-/// length the block is committed, and it is safe to drop that sleep and ask again.
-async fn close(
-    hdfs: &Client,
-    writer: &mut FileWriter,
-    path: &str,
-    length: usize,
-) -> hdfs_native::Result<()> {
-    let is_whole = async || hdfs.get_file_info(path).await.is_ok_and(|it| it.length == length);
-    let mut pauses = [5, 5, 10, 20, 40, 80].map(Duration::from_millis).into_iter();
-    let mut was_dropped = false;
-    let closed = loop {
-        let Some(pause) = pauses.next() else { break writer.close().await };
-        let committed = async {
-            sleep(pause).await;
-            while !is_whole().await {
-                sleep(pause).await;
-            }
-            sleep(pause).await;
-        };
-        tokio::select! {
-            biased;
-            closed = writer.close() => break closed,
-            () = committed => was_dropped = true,
-        }
-    };
-    // What was dropped may have been a request that succeeded. The next is then refused.
-    let is_closed = async || matches!(hdfs.recover_lease(path).await, Ok(true));
-    match closed {
-        Err(_) if was_dropped && is_closed().await && is_whole().await => Ok(()),
-        closed => closed,
-    }
-}
-
 struct Download<'a> {
     runtime: &'a Runtime,
     packets: BoxStream<'static, io::Result<Bytes>>,
@@ -434,7 +399,7 @@ fn millis(time: SystemTime) -> u64 {
 }
 
 /// Names the place in an error.
-trait At<T> {
+pub(crate) trait At<T> {
     fn at(self, place: &Location) -> Result<T>;
 }
 

@@ -20,6 +20,9 @@ const MAX_NESTING: usize = 32;
 const MAX_OPEN_TAGS: usize = 200;
 const RPC_TIMEOUT: &str = "ipc.client.rpc-timeout.ms";
 
+/// A document's properties: key, value, and whether it is final.
+pub type Layer = Vec<(String, String, bool)>;
+
 #[derive(Clone, Default)]
 pub struct Site {
     properties: HashMap<String, Property>,
@@ -53,6 +56,20 @@ impl Site {
     /// As `load`, for a document that is not a file, such as Hadoop's defaults.
     pub fn load_text(&mut self, source: &str, xml: &str) -> Result<()> {
         self.parse(Path::new(source), xml, 0)
+    }
+
+    /// What has been loaded, oldest first.
+    pub fn into_layer(self) -> Layer {
+        let mut all = Vec::from_iter(self.properties);
+        all.sort_by_key(|(_, property)| property.order);
+        all.into_iter().map(|(key, it)| (key, it.value.unwrap_or_default(), it.is_final)).collect()
+    }
+
+    /// As `load_text`, for a document that has been read before.
+    pub fn load_layer(&mut self, source: &str, layer: &Layer) {
+        let source = source.into();
+        self.properties.reserve(layer.len());
+        layer.iter().for_each(|(key, value, is_final)| self.lay(key, value, *is_final, &source));
     }
 
     /// A site that reads from the same folders, with nothing loaded.
@@ -262,18 +279,18 @@ impl Site {
             None => node.attribute(name).unwrap_or_default().to_owned(),
         };
         let (key, value): (String, String) = (field("name"), field("value"));
-        let (key, is_final) = (key.trim(), field("final").trim() == "true");
+        self.lay(key.trim(), &value, field("final").trim() == "true", source);
+    }
+
+    fn lay(&mut self, key: &str, value: &str, is_final: bool, source: &Arc<str>) {
         match self.properties.get_mut(key) {
             _ if key.is_empty() => {}
             Some(old) if old.is_final => {}
             // An empty value does not clear an earlier one.
             Some(old) if value.is_empty() => old.is_final = is_final,
-            _ => self.assign(
-                key,
-                Some(&*value).filter(|it| !it.is_empty()),
-                is_final,
-                source.clone(),
-            ),
+            _ => {
+                self.assign(key, Some(value).filter(|it| !it.is_empty()), is_final, source.clone())
+            }
         }
     }
 

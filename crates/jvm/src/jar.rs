@@ -130,24 +130,42 @@ impl Jar {
     }
 }
 
-/// A zip of these entries, where a name that ends in a slash is a folder. The files are deflated,
-/// since Java cannot stream a stored entry whose size comes after it.
+/// A zip of these entries.
 pub fn pack(entries: &[(String, Vec<u8>)]) -> io::Result<Vec<u8>> {
-    let mut archive = ZipArchiveWriter::new(Vec::new());
-    for (name, content) in entries {
+    Packer::new(entries)?.finish()
+}
+
+/// A zip that can take more entries.
+pub struct Packer(ZipArchiveWriter<Vec<u8>>);
+
+impl Packer {
+    /// How every zip starts.
+    pub const MAGIC: &[u8] = b"PK";
+
+    pub fn new(entries: &[(String, Vec<u8>)]) -> io::Result<Self> {
+        let mut packer = Self(ZipArchiveWriter::new(Vec::new()));
+        entries.iter().try_for_each(|(name, content)| packer.add(name, content))?;
+        Ok(packer)
+    }
+
+    /// A name that ends in a slash is a folder. Files are deflated, since Java cannot stream a
+    /// stored entry whose size comes after it.
+    pub fn add(&mut self, name: &str, content: &[u8]) -> io::Result<()> {
         if name.ends_with('/') {
-            archive.new_dir(name).create().map_err(invalid)?;
-            continue;
+            return self.0.new_dir(name).create().map_err(invalid);
         }
-        let file = archive.new_file(name).compression_method(CompressionMethod::Deflate);
+        let file = self.0.new_file(name).compression_method(CompressionMethod::Deflate);
         let (mut entry, config) = file.start().map_err(invalid)?;
         let mut writer = config.wrap(DeflateEncoder::new(&mut entry, flate2::Compression::fast()));
         writer.write_all(content)?;
         let (encoder, descriptor) = writer.finish().map_err(invalid)?;
         encoder.finish()?;
-        entry.finish(descriptor).map_err(invalid)?;
+        entry.finish(descriptor).map(drop).map_err(invalid)
     }
-    archive.finish().map_err(invalid)
+
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        self.0.finish().map_err(invalid)
+    }
 }
 
 pub fn class_entry(class: &str) -> String {

@@ -8,6 +8,8 @@ use jvm::jar::Jar;
 use spark::yarn::hadoop_conf::{self, Assignment};
 use spark::{Conf, Env, Installation, Release};
 
+use crate::{cache, toolchain};
+
 /// The folders that held a submit's site files, kept so that later commands find its cluster.
 pub const FOLDERS_KEY: &str = "spark.ferro.yarn.confPath";
 
@@ -27,16 +29,10 @@ const FILES: [&str; 9] = [
 /// Only the containers need Hadoop's defaults, which come from the jars of `spark`.
 pub fn load(env: &Env, conf: &Conf, spark: Option<&Installation>) -> Result<hadoop::Site> {
     let mut site = hadoop::Site::new(folders(env, conf), variables(env));
-    let api = spark
-        .and_then(hadoop_jar)
-        .map(|path| Jar::open(&path).with_context(|| format!("cannot read {path}")));
-    let api = api.transpose()?;
+    let defaults = spark.map(|spark| defaults(spark, env)).transpose()?.unwrap_or_default();
     for name in FILES {
-        match api.as_ref().filter(|_| name.ends_with("-default.xml")) {
-            Some(jar) => site.load_text(
-                name,
-                &String::from_utf8_lossy(&jar.read(name)?.unwrap_or_else(|| b"<a/>".into())),
-            )?,
+        match defaults.get(name) {
+            Some(layer) => site.load_layer(name, layer),
             None => site.load(name)?,
         }
     }
@@ -48,6 +44,21 @@ pub fn load(env: &Env, conf: &Conf, spark: Option<&Installation>) -> Result<hado
     let settings = hadoop_conf::from_settings(conf, release, |key| site.get(key).is_some());
     assign(&mut site, settings);
     Ok(site)
+}
+
+/// Hadoop's `*-default.xml`, by name. To parse them takes longer than all else in a small submit.
+fn defaults(spark: &Installation, env: &Env) -> Result<HashMap<String, hadoop::Layer>> {
+    let Some(path) = hadoop_jar(spark) else { return Ok(HashMap::new()) };
+    let read = || {
+        let jar = Jar::open(&path).with_context(|| format!("cannot read {path}"))?;
+        let layer = |name: &str| {
+            let (mut site, xml) = (hadoop::Site::default(), jar.read(name)?);
+            site.load_text(name, &String::from_utf8_lossy(xml.as_deref().unwrap_or(b"<a/>")))?;
+            Ok((name.to_owned(), site.into_layer()))
+        };
+        FILES.into_iter().filter(|name| name.ends_with("-default.xml")).map(layer).collect()
+    };
+    toolchain::cached(&cache::open(env), spark, "Hadoop defaults", [path.clone()], read)
 }
 
 /// A file that lies beside the site files but is no part of them.

@@ -1,6 +1,7 @@
 //! Finds Spark and Java, and installs them where there is none.
 
 mod class_id;
+mod facts;
 mod find;
 pub mod java;
 pub mod managed;
@@ -9,6 +10,7 @@ mod temurin;
 mod wanted;
 
 pub use class_id::class_id;
+pub use facts::cached;
 pub use find::{PIN_KEY, check_pin, find_spark, read_home};
 pub use managed::find_or_install;
 pub use wanted::Wanted;

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use jvm::jar::Packer;
 use spark::yarn::{CACHE_FILE, HADOOP_CONF_FILE, HADOOP_CONF_FOLDER, PROPERTIES_FILE};
 use spark::{Conf, Env};
 
@@ -21,12 +22,8 @@ const CLASS_PATH_FILES: [&str; 7] = [
     "metrics.properties",
 ];
 
-pub fn build(
-    conf: &Conf,
-    cache: &[(&str, String)],
-    site: &hadoop::Site,
-    env: &Env,
-) -> Result<Vec<u8>> {
+/// All of it but the list of the job's other files, which is known only once they are in place.
+pub fn begin(conf: &Conf, site: &hadoop::Site, env: &Env) -> Result<Packer> {
     let on_class_path =
         CLASS_PATH_FILES.iter().filter_map(|name| Some((name.to_string(), site.find(name)?)));
     let in_folders = hadoop_files(env)
@@ -41,11 +38,15 @@ pub fn build(
     );
     let properties =
         jvm::properties::write(conf.iter().map(|it| (it.key.as_str(), it.value.as_str())));
-    let cache = jvm::properties::write(cache.iter().map(|(key, value)| (*key, value.as_str())));
-    let texts =
-        [(HADOOP_CONF_FILE, site.to_xml()), (PROPERTIES_FILE, properties), (CACHE_FILE, cache)];
+    let texts = [(HADOOP_CONF_FILE, site.to_xml()), (PROPERTIES_FILE, properties)];
     entries.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
-    Ok(jvm::jar::pack(&entries)?)
+    Ok(Packer::new(&entries)?)
+}
+
+pub fn finish(mut archive: Packer, cache: &[(&str, String)]) -> Result<Vec<u8>> {
+    let cache = jvm::properties::write(cache.iter().map(|(key, value)| (*key, value.as_str())));
+    archive.add(CACHE_FILE, cache.as_bytes())?;
+    Ok(archive.finish()?)
 }
 
 /// The first file of each name wins.

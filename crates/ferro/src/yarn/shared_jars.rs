@@ -4,13 +4,14 @@
 //! file whose time has moved. The folder's own time is that of the last use.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fetch::cache::Cache;
+use fetch::in_parallel;
 use hadoop::records::{Report, State};
 use hadoop::{Error, Files, Location, Status};
 use sha2::{Digest, Sha256};
@@ -26,6 +27,7 @@ pub const ARCHIVE: &str = "__spark_libs__.tar";
 const ENVIRONMENT: &str = "__python_env__.tar.gz";
 /// Marks an entry that a client-mode driver was told of. That may start an application at any time.
 const CLIENT_MARK: &str = "client";
+const TAR_BLOCK: u64 = 512;
 const HOUR_MS: u64 = Duration::from_hours(1).as_millis() as u64;
 
 /// The installed Spark's jars.
@@ -53,12 +55,13 @@ impl Jars {
     /// Something that takes reading every jar, worked out once for as long as none of them changes.
     pub fn remember(&self, what: &str, work: impl Fn() -> io::Result<String>) -> Result<String> {
         let state = |(path, it): &(PathBuf, fs::Metadata)| {
-            format!(
-                "{path:?} {:?}",
-                (it.len(), it.ino(), it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec())
-            )
+            let times = [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
+            let numbers = [it.len(), it.ino()].into_iter().chain(times.map(i64::cast_unsigned));
+            let mut state = Vec::from_iter(numbers.flat_map(u64::to_le_bytes));
+            state.extend(path.as_os_str().as_encoded_bytes());
+            state
         };
-        let name = Cache::name(self.files.iter().map(state).chain([what.to_owned()]));
+        let name = Cache::name(self.files.iter().map(state).chain([what.into()]));
         let label = format!("the {what} of Spark's jars");
         let entry = self.cache.get_or_build("yarn-v1", &name, &label, |folder| {
             fs::write(folder.join("answer"), work()? + "\n")
@@ -76,20 +79,21 @@ impl Jars {
         replication: Option<u32>,
     ) -> Result<Status> {
         output::note(format_args!("uploading Spark's jars ({} MiB)", self.bytes() >> 20));
-        let paths: Vec<_> = self.paths().map(Path::to_owned).collect();
-        let (reader, writer) = io::pipe()?;
-        let packing = std::thread::spawn(move || {
-            let mut archive = tar::Builder::new(BufWriter::with_capacity(1 << 16, writer));
-            archive.mode(tar::HeaderMode::Deterministic);
-            archive.sparse(false);
-            paths.iter().try_for_each(|path| {
-                archive.append_path_with_name(path, path.file_name().unwrap_or_default())
-            })?;
-            archive.into_inner()?.into_inner().map(drop).map_err(io::Error::from)
-        });
-        let status = files.write(to, reader, 0o644, replication).await?;
-        packing.join().expect("packing does not panic").context("cannot read Spark's jars")?;
-        Ok(status)
+        let mut archive = files.create(to, 0o644, replication).await?;
+        // The builder would copy each jar once more, so it is given only the headers.
+        let mut headers = tar::Builder::new(Vec::new());
+        for path in self.paths() {
+            let jar = fs_err::File::open(path).context("cannot read Spark's jars")?;
+            let (mut header, metadata) = (tar::Header::new_gnu(), jar.metadata()?);
+            header.set_metadata_in_mode(&metadata, tar::HeaderMode::Deterministic);
+            headers.append_data(&mut header, path.file_name().unwrap_or_default(), io::empty())?;
+            archive.write(std::mem::take(headers.get_mut())).await?;
+            let length = archive.copy(jar).await?;
+            anyhow::ensure!(length == metadata.len(), "{} changed as it was read", path.display());
+            headers.get_mut().resize((length.next_multiple_of(TAR_BLOCK) - length) as usize, 0);
+        }
+        archive.write(headers.into_inner()?).await?;
+        Ok(archive.finish().await?)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -97,14 +101,12 @@ impl Jars {
     }
 
     fn digest(&self) -> Result<String> {
-        let digest = |path: &Path| {
+        let digest = |_, (path, _): &(PathBuf, _)| {
             let mut hash = Sha256::new();
             io::copy(&mut io::BufReader::with_capacity(1 << 18, File::open(path)?), &mut hash)?;
             Ok([path.file_name().unwrap_or_default().as_encoded_bytes(), &hash.finalize()].concat())
         };
-        self.remember("digest", || {
-            self.paths().map(digest).collect::<io::Result<Vec<_>>>().map(Cache::name)
-        })
+        self.remember("digest", || in_parallel(&self.files, digest).map(Cache::name))
     }
 }
 

@@ -8,9 +8,11 @@ use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hadoop::records::{Link, LocalResource, ResourceKind, Visibility};
 use hadoop::{Files, Location, Status};
+use jvm::jar::Packer;
 use spark::yarn::{CONF_LINK, Plan, Shipment, Staged, cache_properties};
 use spark::{Env, Problem};
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 
 use super::conf_archive;
 use super::shared_jars::{self, Jars, Shared, Store};
@@ -52,19 +54,33 @@ struct Placed {
 impl Staging<'_> {
     /// Follows `make_folder`. `contents` has one item for each of the plan's shipments.
     pub async fn fill(&self, contents: &[Content], env: &Env) -> Result<Vec<Link>> {
+        let (conf, site, env) = (self.plan.conf.clone(), self.files.site().clone(), env.clone());
+        let packing = spawn_blocking(move || conf_archive::begin(&conf, &site, &env));
+        let target = self.folder.join(conf_archive::NAME);
+        let failure = || format!("cannot upload {}", conf_archive::NAME);
+        // It names the other files with their times, so it ends last. Its first bytes are known,
+        // and make HDFS find it a block and a DataNode meanwhile.
+        let opening = async {
+            let mut file = self.files.create(&target, 0o644, self.plan.options.replication).await?;
+            file.write(Packer::MAGIC.into()).await.map(|()| file)
+        };
         let placing =
             stream::iter(contents).map(|content| self.place(content)).buffered(UPLOADS_AT_ONCE);
-        let placed: Vec<_> = placing.try_collect().await?;
+        let (placed, mut file): (Vec<_>, _) =
+            tokio::try_join!(placing.try_collect(), async { opening.await.with_context(failure) })?;
         let shipped = || self.plan.shipments.iter().zip(&placed);
         let for_executors: Vec<_> = shipped()
             .filter(|(it, _)| !it.driver_only)
             .map(|(it, placed)| placed.staged(it))
             .collect();
-        let target = self.folder.join(conf_archive::NAME);
         let cache = cache_properties(&for_executors, target.to_uri());
-        let archive = conf_archive::build(&self.plan.conf, &cache, self.files.site(), env)?;
-        let (archive, ()) =
-            tokio::try_join!(self.write(&target, &archive[..]), self.hold_jars(&placed))?;
+        let rest = conf_archive::finish(packing.await??, &cache)?.split_off(Packer::MAGIC.len());
+        let closing = async {
+            file.write(rest).await.with_context(failure)?;
+            file.finish().await.with_context(failure)
+        };
+        let (status, ()) = tokio::try_join!(closing, self.hold_jars(&placed))?;
+        let archive = Placed { status, public: false };
         let links = shipped().map(|(it, placed)| placed.link(&it.link, it.unpack));
         Ok(links.chain([archive.link(CONF_LINK, true)]).collect())
     }

@@ -158,7 +158,7 @@ fn the_table_of_settings_survives_a_damaged_or_unwritable_cache() {
     let first = findings(&context, words);
     assert_has(&first, "warning unknown-key", &["spark.ui.enabled?"]);
     let entries =
-        fs::read_dir(context.path("cache/checks-v1")).unwrap().map(|at| at.unwrap().path());
+        fs::read_dir(context.path("cache/facts-v1")).unwrap().map(|at| at.unwrap().path());
     let table = entries.map(|at| at.join("table.json")).find(|at| at.exists()).unwrap();
     assert_eq!(findings(&context, words), first);
     fs::write(table, "{").unwrap();
