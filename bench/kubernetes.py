@@ -91,11 +91,13 @@ def submit(work: Path) -> None:
                 paths = [f"--filename={path}" for path in objects(arguments, env, work)]
                 create = ["kubectl", "create", "--validate=false", *paths]
                 runs["kubectl"].append(harness.run(create, env))
-        own = harness.median(runs["ferro"]).seconds
+        own, floor = (harness.median(runs[name]).seconds for name in ("ferro", "curl"))
         for name, run in ((name, harness.median(taken)) for name, taken in runs.items()):
             wall, cpu = f"{run.seconds * 1000:.1f}", f"{run.cpu_seconds * 1000:.0f}"
-            rows.append([label, name, wall, f"{run.seconds / own:.2f}", cpu, round(run.peak_mib)])
-    harness.print_table(["Spark", "Submitter", "ms", "Times ferro's", "CPU ms", "MiB"], rows)
+            ratios = (f"{run.seconds / other:.2f}" for other in (own, floor))
+            rows.append([label, name, wall, *ratios, cpu, round(run.peak_mib)])
+    header = ["Spark", "Submitter", "ms", "Times ferro's", "Times the floor", "CPU ms", "MiB"]
+    harness.print_table(header, rows)
 
 
 def rate(work: Path) -> None:

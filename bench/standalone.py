@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Times a cluster-mode submit to a real master: standalone.py [VERSION...]
 
-Each submit starts a real driver, which ends before the next one. curl is the floor for REST.
+Each submit starts a real driver, which has ended before the next. The floor is a replay of ferro's
+own bytes, plus the time of a process that does nothing.
 """
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,76 +14,111 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import harness
+import replay
 from harness import Command, Run
 
 LAB = harness.PROJECT / "lab/standalone"
-STOCK_RUNS, FAST_RUNS, WARM_UP = 3, 5, 20
+RUNS, WARM_UP = 15, 30
 LARGE_SETTINGS, LARGE_ARGUMENTS = 5000, 1000
-SEEN: set[str] = set()
+HEADER = [
+    "Spark",
+    "Protocol",
+    "Input",
+    "Stock",
+    "ferro",
+    "Faster",
+    "curl",
+    "Floor",
+    "ferro / floor",
+]
 
 
-def build_jar(work: Path) -> Path:
-    (work / "A.java").write_text("public class A { public static void main(String[] a) {} }")
-    subprocess.run(["javac", "A.java"], cwd=work, check=True)
-    subprocess.run(["jar", "cf", "a.jar", "A.class"], cwd=work, check=True)
-    return work / "a.jar"
+class Bench:
+    def __init__(self, version: str, work: Path, env: Mapping[str, str]) -> None:
+        self.version, self.work, self.env = version, work, env
+        self.seen: set[str] = set()
+        (work / "A.java").write_text("public class A { public static void main(String[] a) {} }")
+        self.run(["javac", "A.java"])
+        self.run(["jar", "cf", "a.jar", "A.class"])
+        settings = (f"spark.x.key{n} value-{n}\n" for n in range(LARGE_SETTINGS))
+        (work / "large.conf").write_text("".join(settings))
 
+    def run(self, command: Command) -> Run:
+        return harness.run(command, self.env, self.work)
 
-def measure(command: Command, env: Mapping[str, str], runs: int) -> Run:
-    timed = []
-    master = ["--master", env["STANDALONE_LAB_MASTER"]]
-    for _ in range(runs):
-        timed.append(harness.run(command, env))
+    def manage(self, *words: str) -> Command:
+        return [harness.ferro(), *words, "--master", self.env["STANDALONE_LAB_MASTER"]]
+
+    def end(self, driver: str) -> None:
+        self.seen.add(driver)
+        for verb in "kill", "wait":
+            subprocess.run(
+                self.manage(verb, driver), env=self.env, capture_output=True, check=False
+            )
+
+    def submit(self, command: Command) -> Run:
+        timed = self.run(command)
+        self.end(replay.DRIVER.findall(timed.output.encode())[0].decode())
+        return timed
+
+    def submit_with_stock(self, words: Command) -> Run:
+        timed = self.run([*harness.stock(self.version), *words])
         # Stock prints no id, and exits with 0 even if no driver was made.
-        listed = harness.run([harness.ferro(), "list", "--json", *master], env)
-        driver = json.loads(listed.output)[0]["id"]
-        if driver in SEEN:
-            raise SystemExit(f"{command} made no driver:\n{timed[-1].output}")
-        SEEN.add(driver)
-        harness.run([harness.ferro(), "wait", *master, driver], env)
-    return harness.median(timed)
+        driver = json.loads(self.run(self.manage("list", "--json")).output)[0]["id"]
+        if driver in self.seen:
+            raise SystemExit(f"stock made no driver:\n{timed.output}")
+        self.end(driver)
+        return timed
 
+    def floor(self, recording: replay.Recording) -> float:
+        seconds, driver = recording.play()
+        self.end(driver)
+        return seconds + self.run(["true"]).seconds
 
-def curl(version: str, jar: Path, env: Mapping[str, str]) -> Command:
-    request = {
-        "action": "CreateSubmissionRequest",
-        "clientSparkVersion": version,
-        "appResource": jar.as_uri(),
-        "mainClass": "A",
-        "appArgs": [],
-        "sparkProperties": {"spark.app.name": "A"},
-        "environmentVariables": {},
-    }
-    url = env["STANDALONE_LAB_REST"].replace("spark:", "http:") + "/v1/submissions/create"
-    return ["curl", "-sf", "--noproxy", "*", "--json", json.dumps(request), url]
+    def curl(self, recording: replay.Recording) -> Command:
+        (self.work / "body.json").write_bytes(recording.submit.split(b"\r\n\r\n", 1)[1])
+        url = "http://{}:{}/v1/submissions/create".format(*recording.master)
+        return ["curl", "-sf", "--noproxy", "*", "--json", "@body.json", url]
 
+    def compare(self, protocol: str, size: str) -> list[str]:
+        is_rest = protocol == "REST"
+        url = self.env["STANDALONE_LAB_REST" if is_rest else "STANDALONE_LAB_MASTER"]
+        job = [
+            "-c",
+            f"spark.master.rest.enabled={json.dumps(is_rest)}",
+            "--deploy-mode=cluster",
+            "--class=A",
+        ]
+        large = ["--properties-file", "large.conf", "a.jar", *map(str, range(LARGE_ARGUMENTS))]
+        job += large if size == "large" else ["a.jar"]
 
-def compare(version: str, work: Path, env: Mapping[str, str]) -> list[list[str]]:
-    jar, large = build_jar(work), work / "large.conf"
-    large.write_text("".join(f"spark.x.key{n} value-{n}\n" for n in range(LARGE_SETTINGS)))
-    ferro: Command = [harness.ferro(), "submit"]
-    rest = [env["STANDALONE_LAB_REST"], "-c", "spark.master.rest.enabled=true"]
-    rows = []
-    for protocol, master in ("RPC", [env["STANDALONE_LAB_MASTER"]]), ("REST", rest):
-        options = ["--master", *master, "--deploy-mode", "cluster", "--class", "A"]
+        def ferro(master: str, *more: str) -> Run:
+            return self.submit([harness.ferro(), "submit", "--master", master, *more, *job])
+
         # A master in service has its code compiled. No worker takes these drivers.
         for _ in range(WARM_UP):
-            harness.run([*ferro, *options, "--driver-cores", "99", jar], env)
-        small: Command = [*options, jar]
-        big: Command = [*options, "--properties-file", large, jar]
-        big = [*big, *map(str, range(LARGE_ARGUMENTS))]
-        for size, words, runs in ("small", small, STOCK_RUNS), ("large", big, 1):
-            stock = measure([*harness.stock(version), *words], env, runs)
-            own = measure([*ferro, *words], env, FAST_RUNS if size == "small" else STOCK_RUNS)
-            has_peer = (protocol, size) == ("REST", "small")
-            peer = show(measure(curl(version, jar, env), env, FAST_RUNS)) if has_peer else ""
-            ratio = f"{stock.seconds / own.seconds:.0f}x"
-            rows.append([version, protocol, size, show(stock), show(own), ratio, peer])
-    return rows
+            ferro(url, "--driver-cores", "99")
+        host, port = url.removeprefix("spark://").split(":")
+        recording = replay.record((host, int(port)), ferro)
+        ours, floors, curls = [], [], []
+        for _ in range(RUNS):
+            ours.append(ferro(url))
+            floors.append(self.floor(recording))
+            curls += [self.submit(self.curl(recording))] if is_rest else []
+        # Over RPC it sleeps for 5 s, so one run tells enough.
+        theirs = [self.submit_with_stock(["--master", url, *job]) for _ in range(1 + 2 * is_rest)]
+        own, stock, floor = harness.median(ours), harness.median(theirs), statistics.median(floors)
+        return [
+            *(self.version, protocol, size, show(stock), show(own)),
+            f"{stock.seconds / own.seconds:.0f}x",
+            show(harness.median(curls)) if curls else "",
+            f"{floor * 1000:.1f} ms",
+            f"{own.seconds / floor:.2f}",
+        ]
 
 
 def show(run: Run) -> str:
-    return f"{run.seconds * 1000:.0f} ms, {run.peak_mib:.0f} MiB"
+    return f"{run.seconds * 1000:,.{int(run.seconds < 0.1)}f} ms, {run.peak_mib:.0f} MiB"
 
 
 def main() -> None:
@@ -93,10 +130,12 @@ def main() -> None:
             subprocess.run([LAB, "up"], env=env, check=True)
             try:
                 lines = (work / "lab/env").read_text().splitlines()
-                rows += compare(version, work, env | dict(line.split("=", 1) for line in lines))
+                bench = Bench(version, work, env | dict(line.split("=", 1) for line in lines))
+                for protocol in "RPC", "REST":
+                    rows += [bench.compare(protocol, size) for size in ("small", "large")]
             finally:
                 subprocess.run([LAB, "down"], env=env, check=True)
-    harness.print_table(["Spark", "Protocol", "Input", "Stock", "ferro", "Ratio", "curl"], rows)
+    harness.print_table(HEADER, rows)
 
 
 if __name__ == "__main__":

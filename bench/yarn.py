@@ -33,6 +33,7 @@ LAB = PROJECT / "lab/yarn"
 CLUSTER = ["--master", "yarn", "--deploy-mode", "cluster"]
 NO_WAIT = [*CLUSTER, "--conf", "spark.yarn.submit.waitAppCompletion=false"]
 ARCHIVE = ["--conf", "spark.yarn.archive=hdfs:///tmp/spark.zip"]
+WARM_UP = 200
 JOB = """
 public class Job {
   public static void main(String[] args) throws Exception {
@@ -58,6 +59,8 @@ class Bench:
         self.run(["javac", "-proc:none", "-cp", jars / "*", "Job.java"])
         self.run(["jar", "cfe", "job.jar", "Job", "Job.class"])
         shutil.copy(PROJECT / "examples/pi.py", work)
+        settings = (f"spark.x.key{n} value-{n}\n" for n in range(5000))
+        (work / "large.conf").write_text("".join(settings))
         (work / "data.bin").write_bytes(os.urandom(200 << 20))
         with zipfile.ZipFile(work / "spark.zip", "w") as archive:
             for jar in jars.glob("*.jar"):
@@ -77,6 +80,20 @@ class Bench:
         shutil.rmtree(self.work / "cache", ignore_errors=True)
         return self.submit_and_kill([*self.ferro, *NO_WAIT, "job.jar"])
 
+    def staged(self, *words: str) -> str:
+        """The folder on HDFS with the files that ferro uploads for this job."""
+        keep = "--conf=spark.yarn.preserve.staging.files=true"
+        output = self.submit_and_kill([*self.ferro, *NO_WAIT, keep, *words]).output
+        return f".sparkStaging/{application(output)}"
+
+    def floors(self, cases: list[tuple[int, str]]) -> list[float]:
+        """For so many runs with the files of these folders, plus a process that does nothing."""
+        class_path = f"{self.env['HADOOP_CONF_DIR']}:{spark_home(VERSION)}/jars/*"
+        java: Command = ["java", "-cp", class_path, PROJECT / "bench/jobs/YarnFloor.java"]
+        output = self.run([*java, *(f"{runs}:{folders}" for runs, folders in cases)]).output
+        empty = median([self.run(["true"]) for _ in range(21)]).seconds
+        return [float(seconds) + empty for seconds in re.findall(r"(?m)^floor (.+)", output)]
+
     def submit(self) -> None:
         """With no node, so that no driver starts and competes for the processor."""
         subprocess.check_call([LAB, "stop-node"])
@@ -86,25 +103,28 @@ class Bench:
                 [self.submit_and_kill([*command, *NO_WAIT, *words]) for _ in range(count)]
             )
 
-        theirs, ours, large = stock(VERSION), self.ferro, ["--files", "data.bin", "job.jar"]
-        first = median([self.first_submit() for _ in range(3)])
-        default, repeat = timed(theirs, 3, "job.jar"), timed(ours, 21, "job.jar")
-        compare(
-            "stock",
+        jobs = [
+            ("Repeat, stock with `spark.yarn.archive`", 21, ["job.jar"]),
+            ("The same, Python", 21, ["pi.py"]),
+            ("The same, 5,000 settings", 21, ["--properties-file", "large.conf", "job.jar"]),
+            ("The same, with a 200 MiB file", 5, ["--files", "data.bin", "job.jar"]),
+        ]
+        cases = [(runs, self.staged(*words)) for _, runs, words in jobs]
+        small = cases[0][1]
+        # The first case warms the servers too, as those of a cluster in service are.
+        _, *floors, with_jars = self.floors([(WARM_UP, small), *cases, (5, f"{small},.ferro")])
+        first = median([self.first_submit() for _ in range(5)])
+        ours = [timed(self.ferro, runs, *words) for _, runs, words in jobs]
+        default = timed(stock(VERSION), 3, "job.jar")
+        rows = [("First submit", default, first, with_jars)]
+        rows.append(("Repeat submit", default, ours[0], floors[0]))
+        for (name, _, words), own, floor in zip(jobs, ours, floors, strict=True):
+            rows.append((name, timed(stock(VERSION), 3, *ARCHIVE, *words), own, floor))
+        print_table(
+            ["", "stock", "ferro", "Faster", "Floor", "ferro / floor"],
             [
-                ("First submit", default, first),
-                ("Repeat submit", default, repeat),
-                (
-                    "Repeat, stock with `spark.yarn.archive`",
-                    timed(theirs, 3, *ARCHIVE, "job.jar"),
-                    repeat,
-                ),
-                ("The same, Python", timed(theirs, 3, *ARCHIVE, "pi.py"), timed(ours, 11, "pi.py")),
-                (
-                    "The same, with a 200 MiB file",
-                    timed(theirs, 3, *ARCHIVE, *large),
-                    timed(ours, 3, *large),
-                ),
+                [*cells(name, theirs, own), f"{floor * 1000:,.0f} ms", f"{own.seconds / floor:.2f}"]
+                for name, theirs, own, floor in rows
             ],
         )
         subprocess.check_call([LAB, "start-node"])
@@ -148,21 +168,17 @@ class Bench:
             self.run([ferro(), "logs", app])  # waits for aggregation
             times = both(["logs", "-applicationId", app], ["logs", "--executors", app])
             rows.append((f"`logs`, {name}", *times))
-        compare(
-            "`yarn`", [("`status`", *both(["application", "-status", app], ["status", app])), *rows]
-        )
+        rows.insert(0, ("`status`", *both(["application", "-status", app], ["status", app])))
+        print_table(["", "`yarn`", "ferro", "Faster"], [cells(*row) for row in rows])
 
 
 def application(output: str) -> str:
     return str(re.findall(r"application_\d+_\d+", output)[-1])
 
 
-def compare(peer: str, rows: list[tuple[str, Run, Run]]) -> None:
-    def cells(name: str, theirs: Run, ours: Run) -> list[str]:
-        both = (f"{it.seconds * 1000:,.0f} ms, {it.peak_mib:.0f} MiB" for it in (theirs, ours))
-        return [name, *both, f"{theirs.seconds / ours.seconds:.1f}x"]
-
-    print_table(["", peer, "ferro", "Faster"], [cells(*row) for row in rows])
+def cells(name: str, theirs: Run, ours: Run) -> list[str]:
+    both = (f"{it.seconds * 1000:,.0f} ms, {it.peak_mib:.0f} MiB" for it in (theirs, ours))
+    return [name, *both, f"{theirs.seconds / ours.seconds:.1f}x"]
 
 
 def main() -> None:
