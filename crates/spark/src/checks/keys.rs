@@ -92,11 +92,14 @@ pub(super) fn unknown(subject @ Subject { known, spark, .. }: &Subject) -> Vec<F
         let is_ours = |at: &&str| *at == key || (at.ends_with('.') && key.starts_with(at));
         !is_declared && !UNDECLARED.iter().any(is_ours) && is_plain(key) && !known.kinds.is_empty()
     };
+    let declared = known.kinds.keys().map(String::as_str).chain(UNDECLARED.iter().copied());
+    let (families, keys): (Vec<_>, Vec<_>) = declared.partition(|key| key.ends_with('.'));
+    let meant = |typed: &str| meant(typed, known, &keys, &families);
     let finding = |setting: &Setting| {
         let forgotten = FORGOTTEN.iter().find(|(start, _)| setting.key.starts_with(start));
         let (check, hint) = match forgotten {
             Some((_, advice)) => ("retired-key", advice.to_string()),
-            None => ("unknown-key", format!("did you mean {}?", meant(&setting.key, known)?)),
+            None => ("unknown-key", format!("did you mean {}?", meant(&setting.key)?)),
         };
         let problem =
             Problem::new(format!("Spark {} has no setting {}", spark.version, setting.key));
@@ -132,13 +135,15 @@ pub(super) fn retired(subject: &Subject) -> Vec<Finding> {
 }
 
 /// The known key that `typed` is a slip for.
-fn meant(typed: &str, known: &Known) -> Option<String> {
-    let declared = || known.kinds.keys().map(String::as_str).chain(UNDECLARED.iter().copied());
+fn meant(typed: &str, known: &Known, keys: &[&str], families: &[&str]) -> Option<String> {
     // The slowest test, so it comes last.
     let is_current = |key: &&str| !known.retired.contains_key(*key);
     let completed = [typed.replacen("spark.", "spark.sql.", 1), format!("{typed}.enabled")];
-    let near = declared().filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
-    let near = near.filter(|key| !key.ends_with('.')).filter(is_current);
+    let near = keys
+        .iter()
+        .copied()
+        .filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
+    let near = near.filter(is_current);
     let in_family = |family: &str| {
         let start = family.strip_suffix('.')?;
         let (end, _) = typed.match_indices('.').nth(start.matches('.').count())?;
@@ -146,13 +151,14 @@ fn meant(typed: &str, known: &Known) -> Option<String> {
         // Short names, such as `hive`, are a slip away from too many others.
         let is_long = start.rsplit('.').next()?.len() > 4;
         let is_near = is_long && head != start && has_one_slip(head, start);
-        let is_taken = || declared().any(|key| key.starts_with(head) && is_current(&key));
+        let is_taken =
+            || keys.iter().chain(families).any(|key| key.starts_with(head) && is_current(key));
         (is_near && is_current(&family) && !is_taken()).then(|| format!("{start}{rest}"))
     };
     near.min_by_key(|key| strsim::damerau_levenshtein(key, typed))
         .map(String::from)
         .or_else(|| completed.into_iter().find(|key| known.kinds.contains_key(key)))
-        .or_else(|| declared().find_map(in_family))
+        .or_else(|| families.iter().copied().find_map(in_family))
 }
 
 /// From the end, where keys differ soonest.
