@@ -33,13 +33,11 @@ impl Writer<'_> {
         }
     }
 
-    /// Streams all of `content`, and gives its length.
-    pub async fn copy(&mut self, mut content: impl Read) -> Result<u64> {
-        let start = self.length;
+    pub(crate) async fn copy(&mut self, mut content: impl Read) -> Result<()> {
         loop {
             let mut chunk = Vec::with_capacity(CHUNK as usize);
             if content.by_ref().take(CHUNK).read_to_end(&mut chunk)? == 0 {
-                return Ok((self.length - start) as u64);
+                return Ok(());
             }
             self.write(chunk).await?;
         }

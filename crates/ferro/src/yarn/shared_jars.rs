@@ -4,7 +4,7 @@
 //! file whose time has moved. The folder's own time is that of the last use.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufWriter};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -27,7 +27,6 @@ pub const ARCHIVE: &str = "__spark_libs__.tar";
 const ENVIRONMENT: &str = "__python_env__.tar.gz";
 /// Marks an entry that a client-mode driver was told of. That may start an application at any time.
 const CLIENT_MARK: &str = "client";
-const TAR_BLOCK: u64 = 512;
 const HOUR_MS: u64 = Duration::from_hours(1).as_millis() as u64;
 
 /// The installed Spark's jars.
@@ -79,21 +78,20 @@ impl Jars {
         replication: Option<u32>,
     ) -> Result<Status> {
         output::note(format_args!("uploading Spark's jars ({} MiB)", self.bytes() >> 20));
-        let mut archive = files.create(to, 0o644, replication).await?;
-        // The builder would copy each jar once more, so it is given only the headers.
-        let mut headers = tar::Builder::new(Vec::new());
-        for path in self.paths() {
-            let jar = fs_err::File::open(path).context("cannot read Spark's jars")?;
-            let (mut header, metadata) = (tar::Header::new_gnu(), jar.metadata()?);
-            header.set_metadata_in_mode(&metadata, tar::HeaderMode::Deterministic);
-            headers.append_data(&mut header, path.file_name().unwrap_or_default(), io::empty())?;
-            archive.write(std::mem::take(headers.get_mut())).await?;
-            let length = archive.copy(jar).await?;
-            anyhow::ensure!(length == metadata.len(), "{} changed as it was read", path.display());
-            headers.get_mut().resize((length.next_multiple_of(TAR_BLOCK) - length) as usize, 0);
-        }
-        archive.write(headers.into_inner()?).await?;
-        Ok(archive.finish().await?)
+        let paths: Vec<_> = self.paths().map(Path::to_owned).collect();
+        let (reader, writer) = io::pipe()?;
+        let packing = std::thread::spawn(move || {
+            let mut archive = tar::Builder::new(BufWriter::with_capacity(1 << 16, writer));
+            archive.mode(tar::HeaderMode::Deterministic);
+            archive.sparse(false);
+            paths.iter().try_for_each(|path| {
+                archive.append_path_with_name(path, path.file_name().unwrap_or_default())
+            })?;
+            archive.into_inner()?.into_inner().map(drop).map_err(io::Error::from)
+        });
+        let status = files.write(to, reader, 0o644, replication).await?;
+        packing.join().expect("packing does not panic").context("cannot read Spark's jars")?;
+        Ok(status)
     }
 
     pub fn bytes(&self) -> u64 {
