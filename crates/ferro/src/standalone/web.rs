@@ -87,18 +87,24 @@ impl LogFile {
             let body = http.page(url).map_err(|fault| unreadable(&self.0, fault))?;
             Page::parse(&String::from_utf8_lossy(&body)).ok_or_else(|| not_sparks(&self.0))
         };
-        let mut page = read(length)?;
-        for shorter in (length.saturating_sub(3).max(1)..length).rev() {
-            if page.end < page.total && page.text.ends_with(char::REPLACEMENT_CHARACTER) {
-                page = read(shorter)?;
-            }
-        }
-        Ok(page)
+        whole_characters(offset, length, read)
     }
 
     pub fn size(&self, http: &Http) -> Result<u64> {
         Ok(self.page(http, 0, 0)?.total)
     }
+}
+
+/// The file's end can cut a character too, while the worker still writes.
+fn whole_characters(offset: u64, length: u64, read: impl Fn(u64) -> Result<Page>) -> Result<Page> {
+    let mut page = read(length)?;
+    let length = page.end.saturating_sub(offset);
+    for shorter in (length.saturating_sub(3)..length).rev() {
+        if page.text.ends_with(char::REPLACEMENT_CHARACTER) {
+            page = read(shorter)?;
+        }
+    }
+    Ok(page)
 }
 
 fn json<T: DeserializeOwned>(http: &Http, ui: &Url) -> Result<T> {
@@ -119,4 +125,24 @@ fn unreadable(url: &Url, fault: Fault) -> Problem {
 fn not_sparks(url: &Url) -> Problem {
     Problem::new(format!("{} is not the web UI of Spark", url.origin().ascii_serialization()))
         .hint(format!("check {UI_PORT_KEY}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_character_that_is_half_written_waits_for_its_rest() {
+        for (offset, total, text) in [(0, 3, "a"), (1, 3, ""), (1, 2, ""), (1, 4, "测")] {
+            let read = |length: u64| {
+                let end = (offset + length).min(total);
+                let text =
+                    String::from_utf8_lossy(&"a测".as_bytes()[offset as usize..end as usize]);
+                let page = format!("==== Bytes {offset}-{end} of {total} of /stdout ====\n{text}");
+                Ok(Page::parse(&page).unwrap())
+            };
+            let page = whole_characters(offset, 100, read).unwrap();
+            assert_eq!((page.text.as_str(), page.end), (text, offset + text.len() as u64));
+        }
+    }
 }
