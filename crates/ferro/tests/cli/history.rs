@@ -111,7 +111,9 @@ fn the_figures_are_the_history_servers(context: &Context, listed: &[Value]) {
             }
         }
         let stages = ours["stages"].as_array().unwrap();
-        for stage in stages.iter().filter(|stage| stage["status"] == "COMPLETE") {
+        // The server ranks the durations of failed tasks too.
+        let is_clean = |at: &&Value| at["status"] == "COMPLETE" && at["numFailedTasks"] == 0;
+        for stage in stages.iter().filter(is_clean) {
             let path = format!("/{id}/stages/{}/{}", stage["stageId"], stage["attemptId"]);
             let theirs = &ask(&format!("{path}/taskSummary?quantiles=0.5,1.0"))["duration"];
             let ours = [&stage["taskDuration"]["median"], &stage["taskDuration"]["max"]];
