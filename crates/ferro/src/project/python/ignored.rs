@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 pub struct Ignored {
     /// The highest folder whose rules count.
     top: PathBuf,
-    /// By the folder that they are relative to. A later rule beats an earlier one.
-    rules: HashMap<PathBuf, Vec<Rule>>,
+    /// By the folder that they are relative to.
+    rules: HashMap<PathBuf, Gitignore>,
 }
 
 impl Ignored {
@@ -25,7 +25,7 @@ impl Ignored {
 
     fn under(top: &Path) -> Self {
         let own = [".git/info/exclude", ".gitignore"].map(|name| top.join(name));
-        let rules = users_file().into_iter().chain(own).flat_map(|file| read(&file)).collect();
+        let rules = read(top, gitconfig_excludes_path().into_iter().chain(own));
         Self { top: top.to_owned(), rules: HashMap::from([(top.to_owned(), rules)]) }
     }
 
@@ -34,73 +34,26 @@ impl Ignored {
         let Self { top, rules } = self;
         let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(&*top));
         let verdict = folders.find_map(|folder| {
-            let rules =
-                rules.entry(folder.into()).or_insert_with(|| read(&folder.join(".gitignore")));
-            let within = path.strip_prefix(folder).ok()?.to_string_lossy();
-            rules.iter().rfind(|rule| rule.names(&within, is_folder)).map(|rule| !rule.is_exception)
+            let rules = rules
+                .entry(folder.into())
+                .or_insert_with(|| read(folder, [folder.join(".gitignore")]));
+            let found = rules.matched(path.strip_prefix(folder).ok()?, is_folder);
+            (!found.is_none()).then(|| found.is_ignore())
         });
         verdict.unwrap_or(false)
     }
 }
 
-struct Rule {
-    pattern: Pattern,
-    is_exception: bool,
-    is_for_folders: bool,
-    /// Otherwise it is for a name at any depth.
-    is_for_paths: bool,
-}
-
-impl Rule {
-    fn parse(line: &str) -> Option<Self> {
-        let line = Some(line.trim_end()).filter(|it| !it.is_empty() && !it.starts_with('#'))?;
-        let (is_exception, is_for_folders) = (line.starts_with('!'), line.ends_with('/'));
-        let line = line[usize::from(is_exception)..].trim_end_matches('/');
-        let parts: Vec<_> = line.trim_start_matches('/').split('/').map(as_glob).collect();
-        let pattern = Pattern::new(&parts.join("/")).ok()?;
-        Some(Self { pattern, is_exception, is_for_folders, is_for_paths: line.contains('/') })
-    }
-
-    fn names(&self, path: &str, is_folder: bool) -> bool {
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        let name = path.rsplit('/').next().filter(|_| !self.is_for_paths);
-        (is_folder || !self.is_for_folders)
-            && self.pattern.matches_with(name.unwrap_or(path), options)
-    }
-}
-
-/// One part of a path in `glob`'s spelling, which has no backslash, `[^` or `**` within a name.
-fn as_glob(part: &str) -> String {
-    let (mut glob, mut characters) = (String::new(), part.chars());
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => glob += &Pattern::escape(&characters.next().unwrap_or(' ').to_string()),
-            '^' if glob.ends_with('[') => glob.push('!'),
-            '*' if glob.ends_with('*') && part != "**" => {}
-            _ => glob.push(character),
+/// A file that is missing, or a line that is no pattern, holds no rule.
+fn read(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Gitignore {
+    let mut rules = GitignoreBuilder::new(folder);
+    for bytes in files.into_iter().flat_map(std::fs::read) {
+        for line in jvm::decode(&bytes).0.lines() {
+            // To Git, braces are plain text.
+            let _ = rules.add_line(None, &line.replace('{', r"\{").replace('}', r"\}"));
         }
     }
-    glob
-}
-
-fn text(file: &Path) -> String {
-    jvm::decode(&std::fs::read(file).unwrap_or_default()).0.into_owned()
-}
-
-fn read(file: &Path) -> Vec<Rule> {
-    text(file).lines().filter_map(Rule::parse).collect()
-}
-
-/// `core.excludesFile`.
-fn users_file() -> Option<PathBuf> {
-    let home = dirs::home_dir()?;
-    let named = text(&home.join(".gitconfig")).lines().rev().find_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        let value = value.trim().trim_matches('"').trim_start_matches("~/");
-        key.trim().eq_ignore_ascii_case("excludesfile").then(|| home.join(value))
-    });
-    let settings = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
-    named.or(Some(settings.join("git/ignore")))
+    rules.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
 #[cfg(test)]
