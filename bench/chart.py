@@ -33,7 +33,9 @@ def draw(times: dict[str, dict[str, float]]) -> str:
         parts.append(f'<rect x="{LEFT}" y="{y}" width="{width}" height="20" fill="#c4501b"/>')
         parts.append(text(LEFT + width + 6, y + 14, figure))
     size = f'width="800" height="{bottom + 28}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    )
     return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
 
 
