@@ -5,6 +5,7 @@ import math
 from html import escape
 from pathlib import Path
 
+SPARK = "4.2.1"
 DATA = Path(__file__).with_name("ratios.json")
 PICTURE = DATA.parent.parent / "docs/ratios.svg"
 LEFT, DECADE, ROW = 230, 150, 30
@@ -20,7 +21,14 @@ def record(label: str, stock_seconds: float, ferro_seconds: float) -> None:
 def draw(times: dict[str, dict[str, float]]) -> str:
     ratios = {label: pair["stock"] / pair["ferro"] for label, pair in times.items()}
     bottom = 40 + ROW * len(times)
-    parts = [text(12, 24, "Times faster than spark-submit (log scale)", 'font-weight="bold"')]
+    parts = [
+        text(
+            12,
+            24,
+            f"Times faster than Spark {SPARK}'s spark-submit (log scale)",
+            'font-weight="bold"',
+        )
+    ]
     for power in range(3):
         x = LEFT + DECADE * power
         parts.append(f'<path d="M{x} 36V{bottom}" stroke="#ddd"/>')

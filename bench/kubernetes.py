@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import chart
 import harness
 from harness import Command, Run
 
@@ -92,6 +93,8 @@ def submit(work: Path) -> None:
                 create = ["kubectl", "create", "--validate=false", *paths]
                 runs["kubectl"].append(harness.run(create, env))
         own, floor = (harness.median(runs[name]).seconds for name in ("ferro", "curl"))
+        if label == VERSIONS[0]:
+            chart.record("Kubernetes submit", harness.median(runs["stock"]).seconds, own)
         for name, run in ((name, harness.median(taken)) for name, taken in runs.items()):
             wall, cpu = f"{run.seconds * 1000:.1f}", f"{run.cpu_seconds * 1000:.0f}"
             ratios = (f"{run.seconds / other:.2f}" for other in (own, floor))

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import chart
 from harness import CACHE, Command, Run, environment, ferro, median, print_table, run, spark_home
 
 JOBS = Path(__file__).resolve().parent / "jobs"
@@ -49,16 +50,19 @@ class Bench:
                 ours.append(run([ferro(), command, *words], env, self.work))
         return median(stock), median(ours)
 
-    def compare(self, jobs: Mapping[str, Command], runs: int, *, cold: bool = False) -> None:
+    def compare(self, jobs: Mapping[str, Command], runs: int, *, cold: bool = False) -> list[float]:
+        """Prints a table, and returns the geometric means of stock's and ferro's seconds."""
         pairs = {name: self.pair(words, runs, cold=cold) for name, words in jobs.items()}
         rows = [
             [name, f"{a.seconds:.2f} s", f"{b.seconds:.2f} s", f"{a.seconds / b.seconds:.2f}x"]
             + [f"{a.cpu_seconds / b.cpu_seconds:.2f}x", f"{a.peak_mib:.0f} / {b.peak_mib:.0f} MiB"]
             for name, (a, b) in pairs.items()
         ]
-        mean = statistics.geometric_mean(a.seconds / b.seconds for a, b in pairs.values())
-        rows.append(["Geometric mean", "", "", f"{mean:.2f}x", "", ""])
+        sides = zip(*pairs.values(), strict=True)
+        means = [statistics.geometric_mean(run.seconds for run in side) for side in sides]
+        rows.append(["Geometric mean", "", "", f"{means[0] / means[1]:.2f}x", "", ""])
         print_table(["Job", "Stock", "ferro", "Ratio", "CPU ratio", "Peak, stock / ferro"], rows)
+        return means
 
     def overhead(self) -> None:
         """`explain` does all that `submit` does before its exec, and then prints it."""
@@ -81,7 +85,9 @@ def main() -> None:
             for part in options.parts:
                 print(f"Spark {version}, {part}\n")
                 if part == "short":
-                    bench.compare(bench.short_jobs(), options.runs)
+                    means = bench.compare(bench.short_jobs(), options.runs)
+                    if version == chart.SPARK:
+                        chart.record("Short local jobs, whole run", *means)
                 elif part == "first":
                     jobs = dict(list(bench.short_jobs().items())[:3:2])
                     bench.compare(jobs, options.runs, cold=True)

@@ -22,6 +22,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+import chart
 import harness
 from harness import Command, Run
 
@@ -157,6 +158,8 @@ class Bench:
                 run = harness.median([self.cold(tool, repository, package) for _ in range(times)])
                 seconds = run.seconds - idle.get(tool, 0)
                 own = own or seconds
+                if tool == self.stock and label != "real" and package == PACKAGES[0]:
+                    chart.record("--packages, 11 jars, cold", seconds, own)
                 cells = [f"{seconds:.2f}", f"{seconds / own:.1f}", round(run.peak_mib)]
                 rows.append([label, package.split(":")[1], tool.__name__, *cells])
         harness.print_table(["Repository", "Package", "Tool", "s", "Times ferro's", "MiB"], rows)

@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import chart
 import harness
 import replay
 from harness import Command, Run
@@ -108,6 +109,8 @@ class Bench:
         # Over RPC it sleeps for 5 s, so one run tells enough.
         theirs = [self.submit_with_stock(["--master", url, *job]) for _ in range(1 + 2 * is_rest)]
         own, stock, floor = harness.median(ours), harness.median(theirs), statistics.median(floors)
+        if (self.version, size) == (chart.SPARK, "small"):
+            chart.record(f"Standalone submit, {protocol}", stock.seconds, own.seconds)
         return [
             *(self.version, protocol, size, show(stock), show(own)),
             f"{stock.seconds / own.seconds:.0f}x",

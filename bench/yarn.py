@@ -15,6 +15,7 @@ import time
 import zipfile
 from pathlib import Path
 
+import chart
 from harness import (
     PROJECT,
     Command,
@@ -118,6 +119,7 @@ class Bench:
         default = timed(stock(VERSION), 3, "job.jar")
         rows = [("First submit", default, first, with_jars)]
         rows.append(("Repeat submit", default, ours[0], floors[0]))
+        chart.record("YARN submit, repeated", default.seconds, ours[0].seconds)
         for (name, _, words), own, floor in zip(jobs, ours, floors, strict=True):
             rows.append((name, timed(stock(VERSION), 3, *ARCHIVE, *words), own, floor))
         print_table(
