@@ -5,6 +5,7 @@ use fetch::cache::Cache;
 use spark::args::{Arguments, Flag, Lead};
 use spark::checks::{self, Finding};
 use spark::handover::{self, Engine};
+use spark::kubernetes::is_driver_pod;
 use spark::sources::Sources;
 use spark::{DeployMode, Job, Master, Problem};
 
@@ -33,7 +34,9 @@ impl Submission {
         }
         let sources = files::sources(&arguments, Some(&site.conf_dir()))?;
         let layered = sources.layer(&arguments);
-        toolchain::check_pin(&site.spark, layered.setting(toolchain::PIN_KEY))?;
+        // In a driver's pod the image has chosen the release, and the pin was the submitter's.
+        let pin = layered.setting(toolchain::PIN_KEY).filter(|_| !is_driver_pod(&layered));
+        toolchain::check_pin(&site.spark, pin)?;
         let mut job = Job::new(&arguments, &layered, &site.env, release, &LocalDisk)
             .map_err(|problem| checks::stray_word(&arguments, &LocalDisk).unwrap_or(problem))?;
         // In client mode the driver's own JVM has them.

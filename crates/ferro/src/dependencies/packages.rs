@@ -42,7 +42,7 @@ struct Sources {
 pub fn needs_stock(submission: &Submission) -> Option<String> {
     let job = &submission.job;
     coordinates(job).filter(|_| place(job) != Place::Worker)?;
-    if job.conf.boolean("spark.kubernetes.submitInDriver", false).is_ok_and(|is_on| is_on) {
+    if spark::kubernetes::is_driver_pod(&job.conf) {
         return Some("in a driver's pod only Spark can put packages before the application".into());
     }
     // Of the other faults, the submit itself tells.

@@ -91,11 +91,11 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
 }
 
 #[test]
-fn in_a_drivers_pod_packages_are_left_to_spark() {
+fn in_a_drivers_pod_the_pin_does_not_count_and_packages_are_left_to_spark() {
     let context = Context::new().with_app();
     let mut ferro =
         context.ferro("explain -c spark.kubernetes.submitInDriver=true --packages t:a:1");
-    ferro.arg("app.jar").env("FERRO_ENGINE", "auto");
+    ferro.args(["-c", "spark.ferro.sparkVersion=4.2.0", "app.jar"]).env("FERRO_ENGINE", "auto");
     run(&mut ferro).succeeded().prints("only Spark can put packages before the application");
 }
 

@@ -23,6 +23,13 @@ use crate::Upload;
 use crate::checks::Finding;
 use crate::{Conf, Job, Result};
 
+const IN_DRIVER_POD: &str = "spark.kubernetes.submitInDriver";
+
+/// Whether these are the settings that a driver's pod submits with.
+pub fn is_driver_pod(conf: &Conf) -> bool {
+    conf.boolean(IN_DRIVER_POD, false).is_ok_and(|is_on| is_on)
+}
+
 pub const NAMESPACE: &str = "spark.kubernetes.namespace";
 pub const SERVICE_ACCOUNT: &str = "spark.kubernetes.authenticate.driver.serviceAccountName";
 pub const POD_NAME: &str = "spark.kubernetes.driver.pod.name";

@@ -91,19 +91,21 @@ fn id(pom: &Element) -> String {
     format!("{group}:{}", pom.value("artifactId").unwrap_or_default())
 }
 
-pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
+/// Maven, for the submitted module and those that it needs.
+fn command(build: &Build) -> Result<std::process::Command> {
     let mut mvn = build.tool("mvn", &["mvnw"])?;
-    // Otherwise an unchanged shaded jar is shaded again, and keeps its old dependencies.
-    mvn.args([
-        "--batch-mode",
-        "-DskipTests",
-        "-Dmaven.jar.forceCreation=true",
-        "-Djar.forceCreation=true",
-    ]);
+    mvn.arg("--batch-mode");
     if build.folder != build.root && modules(build.folder).is_empty() {
         let module = selector(build.folder.strip_prefix(&build.root)?);
         mvn.args(module.iter().flat_map(|module| ["--also-make", "--projects", module]));
     }
+    Ok(mvn)
+}
+
+pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
+    let mut mvn = command(build)?;
+    // Otherwise an unchanged shaded jar is shaded again, and keeps its old dependencies.
+    mvn.args(["-DskipTests", "-Dmaven.jar.forceCreation=true", "-Djar.forceCreation=true"]);
     // Maven goes by files' times, and keeps a removed resource in `target` for ever.
     mvn.args((!is_plain_edit).then_some("clean")).arg("package");
     let own = pom(build.folder);
@@ -117,10 +119,11 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
     let list = "${project.basedir}/${project.groupId}:${project.artifactId}";
     mvn.args([LIST, "-DoutputAbsoluteArtifactFilename=true", "-DoutputEncoding=UTF-8"]);
     mvn.arg(format!("-DoutputFile={}/{list}", lists.display()));
+    build.run(&mut mvn, scratch)?;
     // Likewise for the local repository, which settings may move.
     let output = format!("-Doutput={}/${{settings.localRepository}}/{POMS}", poms.display());
-    mvn.args([EFFECTIVE_POM, "-Dverbose=true", &output]);
-    build.run(&mut mvn, scratch)?;
+    // A call of its own: in the build, these two would beat a POM's properties of the same names.
+    build.run(command(build)?.args([EFFECTIVE_POM, "-Dverbose=true", &output]), scratch)?;
 
     let file = WalkDir::new(&poms).into_iter().flatten().find(|at| at.file_name() == POMS);
     let file = file.context("Maven did not write the effective POM")?.into_path();

@@ -48,8 +48,6 @@ pub struct Code {
     /// The name and content of what `importlib.metadata` reads.
     metadata: Option<(String, String)>,
     label: String,
-    /// Files and folders among the code that stay here because Git ignores them.
-    ignored: Vec<PathBuf>,
 }
 
 impl Code {
@@ -72,6 +70,7 @@ impl Code {
             }
         }
         add_imported(&mut files, &mut left)?;
+        announce_ignored(&left);
         files.sort();
         files.dedup_by(|a, b| a.0 == b.0);
         let metadata = project.version().map(|version| {
@@ -81,23 +80,14 @@ impl Code {
         });
         let mut fingerprint = Fingerprint::default();
         files.iter().for_each(|(_, path)| fingerprint.add(path, |_| true));
-        let ignored = left.into_iter().map(|(name, _)| name).collect();
-        let name =
-            Cache::name([fingerprint.digest(), format!("{roots:?} {metadata:?} {ignored:?}")]);
-        Ok(Self {
-            files,
-            name,
-            metadata,
-            label: format!("the code of {}", project.name()),
-            ignored,
-        })
+        let name = Cache::name([fingerprint.digest(), format!("{roots:?} {metadata:?}")]);
+        Ok(Self { files, name, metadata, label: format!("the code of {}", project.name()) })
     }
 
     /// A running job keeps the code that it started with, whatever is edited.
     pub fn copy(&self, cache: &Cache, written: &mut u64) -> Result<Entry> {
         cache.get_or_build(KIND, &self.name, &self.label, |entry| {
             self.check_size()?;
-            self.announce_ignored();
             let folder = entry.join(FOLDER);
             fs::create_dir(&folder)?;
             for (name, from) in &self.files {
@@ -111,14 +101,6 @@ impl Code {
             }
             Ok(())
         })
-    }
-
-    fn announce_ignored(&self) {
-        let Some((first, others)) = self.ignored.split_first() else { return };
-        let more =
-            if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        let first = first.to_string_lossy();
-        output::note(format_args!("left out {}{more}, which Git ignores", harmless(&first)));
     }
 
     fn check_size(&self) -> Result<()> {
@@ -143,6 +125,14 @@ impl Code {
     }
 }
 
+fn announce_ignored(ignored: &[(PathBuf, PathBuf)]) {
+    let Some(((first, _), others)) = ignored.split_first() else { return };
+    let more =
+        if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    let first = first.to_string_lossy();
+    output::note(format_args!("left out {}{more}, which Git ignores", harmless(&first)));
+}
+
 fn placed(path: PathBuf, root: &Path) -> (PathBuf, PathBuf) {
     (path.strip_prefix(root).unwrap_or(&path).to_owned(), path)
 }
@@ -157,7 +147,7 @@ fn add_imported(
     let can_be_imported = |path: &Path| is_module(path) || path.is_dir();
     let mut read = 0;
     while read < files.len() && ignored.iter().any(|(_, path)| can_be_imported(path)) {
-        let imports = Imports::of(files[read..].iter().map(|(_, path)| &**path));
+        let imports = Imports::of(&files[read..]);
         read = files.len();
         let is_imported =
             |(name, path): &mut (PathBuf, PathBuf)| can_be_imported(path) && imports.has(name);

@@ -23,7 +23,7 @@ pub fn apply(driver: &mut Driver) -> Result<()> {
     variables(driver);
     resources(driver)?;
     driver.set("spark.app.id", &driver.inputs.ids.app);
-    driver.set("spark.kubernetes.submitInDriver", true);
+    driver.set(crate::kubernetes::IN_DRIVER_POD, true);
     driver.set(memory::FACTOR, format!("{:?}", memory::default_factor(driver.job)?));
     files(driver)
 }
