@@ -149,9 +149,15 @@ fn maven_finds_an_oddly_named_module_and_an_imported_bom() {
     let bom = "<dependencyManagement><dependencies><dependency><groupId>org.junit</groupId>\
         <artifactId>junit-bom</artifactId><version>5.10.2</version><type>pom</type>\
         <scope>import</scope></dependency></dependencies></dependencyManagement><properties>";
-    edit(context.path("p/pom.xml"), "<properties>", bom);
+    edit(context.path("p/pom.xml"), "<properties>", &format!("{bom}<verbose>own</verbose>"));
+    // ferro passes a property of this name to Maven, which the build must not see.
+    let filtered = "<build><resources><resource><directory>in</directory>\
+        <filtering>true</filtering></resource></resources>";
+    edit(context.path("p/-app/pom.xml"), "<build>", filtered);
+    context.write("p/-app/in/a.txt", "${verbose}");
     let shipped = jars(ferro(&context, "explain --json p/-app"));
     assert_eq!(shipped, ["core-1.jar", "config-1.4.3.jar", "app-1.jar"]);
+    assert_eq!(fs::read_to_string(context.path("p/-app/target/classes/a.txt")).unwrap(), "own");
     assert!(!context.path("p/tool/target").exists());
     ferro(&context, "explain p/-app").succeeded().lacks("building");
     // The local repository is the machine's, so the test leaves the BOM as it is.
