@@ -10,26 +10,18 @@ const FIRST_JAVA: u32 = 17;
 const WIDE_HEAP: u64 = 32 << 30;
 const WIDE_POINTERS: &str = "-XX:-UseCompressedOops";
 
-/// While Spark starts, the compilers would spend a core on code that soon goes cold. Hot loops
-/// still reach the optimising one, C2, within moments.
-const LESS_COMPILING: [&str; 9] = [
-    // Twenty times the defaults.
-    "-XX:Tier4InvocationThreshold=100000",
-    "-XX:Tier4MinInvocationThreshold=12000",
-    "-XX:Tier4CompileThreshold=300000",
-    "-XX:Tier4BackEdgeThreshold=800000",
-    // Code that profiles itself for C2 is slow, so it is made only when C2 has no queue.
+/// Code that profiles itself for C2 is slow, and most of Spark's start soon goes cold. So while C2
+/// has a queue, code is compiled without profiling, and stays so for a million calls.
+const LESS_PROFILING: [&str; 5] = [
     "-XX:Tier3DelayOn=0",
     "-XX:Tier3DelayOff=0",
-    "-XX:Tier2InvokeNotifyFreqLog=16",
-    "-XX:Tier2BackedgeNotifyFreqLog=18",
+    "-XX:Tier2InvokeNotifyFreqLog=20",
+    "-XX:Tier2BackedgeNotifyFreqLog=22",
     // A third of the default. C2 inlines by its own limits.
     "-XX:C1MaxInlineSize=12",
 ];
 const ABOUT_COMPILERS: [&str; 7] =
     ["Tier", "CompileThreshold", "CompilationMode", "JVMCI", "-XX:C1", "-Xint", "-Xcomp"];
-/// Loading Spark's classes would otherwise set off several collections. It is no limit.
-const ROOM_FOR_CLASSES: [&str; 1] = ["-XX:MetaspaceSize=128m"];
 /// Options that choose an archive, or with which the JVM would use none at all.
 const ABOUT_ARCHIVES: [&str; 10] = [
     "-Xshare",
@@ -95,10 +87,10 @@ impl Tuning {
         let mentioned = |names: &[&'static str]| {
             names.iter().copied().find(|name| words.iter().any(|word| word.contains(name)))
         };
-        let groups =
-            [(&LESS_COMPILING[..], &ABOUT_COMPILERS[..]), (&ROOM_FOR_CLASSES, &["Metaspace"])];
-        let free = groups.into_iter().filter(|(_, about)| mentioned(about).is_none());
-        let options = free.flat_map(|(options, _)| options).map(|at| at.to_string()).collect();
+        let options = match mentioned(&ABOUT_COMPILERS) {
+            Some(_) => Vec::new(),
+            None => LESS_PROFILING.map(String::from).into(),
+        };
         let is_wide = jvm.heap_bytes >= WIDE_HEAP || words.contains(&"-XX:+UseZGC");
         let about_layout = words.iter().copied().filter(|word| {
             word.starts_with("-XX:") && ABOUT_LAYOUT.iter().any(|name| word.contains(name))
@@ -137,13 +129,10 @@ mod tests {
     #[test]
     fn the_users_options_win_wherever_they_are_given() {
         let plain = tuning(1, "-Da=b", "");
-        assert_eq!((plain.options.len(), plain.layout), (10, Ok(Vec::new())));
-        assert_eq!(
-            tuning(1, "-Da=b", "-Dc=d -XX:Tier4CompileThreshold=1").options,
-            ROOM_FOR_CLASSES
-        );
-        assert_eq!(tuning(1, "-Da=b", "-XX:MaxMetaspaceSize=100m").options, LESS_COMPILING);
-        assert!(tuning(1, "-XX:-TieredCompilation", "-XX:MetaspaceSize=1g").options.is_empty());
+        assert_eq!((plain.options.len(), plain.layout), (5, Ok(Vec::new())));
+        assert!(tuning(1, "-Da=b", "-Dc=d -XX:Tier4CompileThreshold=1").options.is_empty());
+        assert!(tuning(1, "-XX:-TieredCompilation", "").options.is_empty());
+        assert!(tuning(1, "-XX:C1MaxInlineSize=35", "").options.is_empty());
         assert!(tuning(1, "-Xshare:off", "").layout.is_err());
         assert!(tuning(1, "-Da=b", "-XX:SharedArchiveFile=mine.jsa").layout.is_err());
         let unseen = tuning(1, "@options", "");
