@@ -1,4 +1,4 @@
-//! The tuned launch: a start-up archive, less profiling, and Python's bytecode kept.
+//! The tuned launch: a start-up archive, later optimisation, and Python's bytecode kept.
 //!
 //! Nothing here may fail a job. What is missing or damaged is left out, and built for next time.
 

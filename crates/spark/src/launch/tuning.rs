@@ -10,18 +10,16 @@ const FIRST_JAVA: u32 = 17;
 const WIDE_HEAP: u64 = 32 << 30;
 const WIDE_POINTERS: &str = "-XX:-UseCompressedOops";
 
-/// Code that profiles itself for C2 is slow, and most of Spark's start soon goes cold. So while C2
-/// has a queue, code is compiled without profiling, and stays so for a million calls.
-const LESS_PROFILING: [&str; 5] = [
-    "-XX:Tier3DelayOn=0",
-    "-XX:Tier3DelayOff=0",
-    "-XX:Tier2InvokeNotifyFreqLog=20",
-    "-XX:Tier2BackedgeNotifyFreqLog=22",
-    // A third of the default. C2 inlines by its own limits.
-    "-XX:C1MaxInlineSize=12",
+/// Twenty times the defaults. While Spark starts, the optimising compiler would otherwise take a
+/// core for code that soon goes cold. Hot loops still reach it within moments.
+const LATER_C2: [&str; 4] = [
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=12000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=800000",
 ];
-const ABOUT_COMPILERS: [&str; 7] =
-    ["Tier", "CompileThreshold", "CompilationMode", "JVMCI", "-XX:C1", "-Xint", "-Xcomp"];
+const ABOUT_COMPILERS: [&str; 6] =
+    ["Tier", "CompileThreshold", "CompilationMode", "JVMCI", "-Xint", "-Xcomp"];
 /// Options that choose an archive, or with which the JVM would use none at all.
 const ABOUT_ARCHIVES: [&str; 10] = [
     "-Xshare",
@@ -89,7 +87,7 @@ impl Tuning {
         };
         let options = match mentioned(&ABOUT_COMPILERS) {
             Some(_) => Vec::new(),
-            None => LESS_PROFILING.map(String::from).into(),
+            None => LATER_C2.map(String::from).into(),
         };
         let is_wide = jvm.heap_bytes >= WIDE_HEAP || words.contains(&"-XX:+UseZGC");
         let about_layout = words.iter().copied().filter(|word| {
@@ -129,10 +127,9 @@ mod tests {
     #[test]
     fn the_users_options_win_wherever_they_are_given() {
         let plain = tuning(1, "-Da=b", "");
-        assert_eq!((plain.options.len(), plain.layout), (5, Ok(Vec::new())));
+        assert_eq!((plain.options.len(), plain.layout), (4, Ok(Vec::new())));
         assert!(tuning(1, "-Da=b", "-Dc=d -XX:Tier4CompileThreshold=1").options.is_empty());
         assert!(tuning(1, "-XX:-TieredCompilation", "").options.is_empty());
-        assert!(tuning(1, "-XX:C1MaxInlineSize=35", "").options.is_empty());
         assert!(tuning(1, "-Xshare:off", "").layout.is_err());
         assert!(tuning(1, "-Da=b", "-XX:SharedArchiveFile=mine.jsa").layout.is_err());
         let unseen = tuning(1, "@options", "");

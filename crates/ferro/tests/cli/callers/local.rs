@@ -49,7 +49,7 @@ open('pid', 'w').write(str(sc._gateway.proc.pid))";
     context.write("plain.py", program);
     let mut python = caller(&context, "python3 -B plain.py");
     python.env("PYTHONPATH", as_after_pip(&context)).env("a.dotted-name", "kept");
-    run(&mut python).succeeded().prints("ferro a b 45\nkept\n").prints("-XX:Tier3Delay");
+    run(&mut python).succeeded().prints("ferro a b 45\nkept\n").prints("-XX:Tier4");
     let pid = fs::read_to_string(context.path("pid")).unwrap();
     eventually("the gateway to end", || has_ended(&pid));
 }
@@ -87,7 +87,7 @@ fn a_daemon_starts_shows_and_stops() {
     stop.succeeded().prints("stopping demo.Job");
     eventually("the daemon to end", || has_ended(&pid));
     let log = context.path("shim/logs").read_dir().unwrap().flatten().next().unwrap();
-    assert!(fs::read_to_string(log.path()).unwrap().contains("-XX:Tier3Delay"));
+    assert!(fs::read_to_string(log.path()).unwrap().contains("-XX:Tier4"));
     assert!(!context.spark_home.join("logs").exists());
 }
 
