@@ -10,7 +10,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,6 @@ import chart
 import harness
 from harness import Command, Run
 
-KUBE = harness.PROJECT / "lab/kube"
 SERVER = "https://127.0.0.1:6443"
 VERSIONS = ("4.2.1", "3.5.10")
 NO_WAIT = ("--conf", "spark.kubernetes.submission.waitAppCompletion=false")
@@ -175,16 +173,9 @@ def main(parts: list[str]) -> None:
     # The lab's network has no way out, so builds and installs come first.
     list(map(harness.spark_home, VERSIONS))
     for part in parts or PARTS:
-        with tempfile.TemporaryDirectory() as work:
-            env = os.environ | {"KUBE_LAB_STATE": f"{work}/lab"}
-            env["FERRO_BINARY"] = str(harness.ferro())
-            # Without a node, the hundreds of drivers do not start.
-            mode = ["--api-only"] if part in ("submit", "rate") else []
-            try:
-                subprocess.run([KUBE, "up", *mode], env=env, check=True)
-                subprocess.run([KUBE, "exec", sys.executable, __file__, part], env=env, check=True)
-            finally:
-                subprocess.run([KUBE, "down"], env=env, check=True)
+        # Without a node, the hundreds of drivers do not start.
+        mode = ["--api-only"] if part in ("submit", "rate") else []
+        harness.on_kube([__file__, part], *mode)
 
 
 if __name__ == "__main__":

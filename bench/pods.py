@@ -13,8 +13,9 @@ from pathlib import Path
 
 import harness
 from harness import Command
-from kubernetes import KUBE, SERVER, VERSIONS
+from kubernetes import SERVER, VERSIONS
 
+KUBE = harness.PROJECT / "lab/kube"
 RUNS = 3
 JOBS = {
     "Java": ["--class", "Job", "local:///opt/jobs/job.jar"],
