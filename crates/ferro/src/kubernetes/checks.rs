@@ -152,9 +152,17 @@ impl<'a> Checks<'a> {
 
     /// What can only warn.
     pub async fn advice(&self) -> Vec<Finding> {
-        let answers = timeout(ADVICE_PATIENCE, join(self.driver(), self.quota())).await;
-        let (driver, quota) = answers.unwrap_or_default();
+        let (driver, quota) = join(self.driver_advice(), self.quota_advice()).await;
         driver.into_iter().chain(quota).collect()
+    }
+
+    pub async fn driver_advice(&self) -> Option<Finding> {
+        timeout(ADVICE_PATIENCE, self.driver()).await.ok()?
+    }
+
+    /// It must end before the driver is created, which would otherwise be counted twice.
+    pub async fn quota_advice(&self) -> Option<Finding> {
+        timeout(ADVICE_PATIENCE, self.quota()).await.ok()?
     }
 
     /// Only a warning: a driver that starts no executors needs no permission.
@@ -188,7 +196,6 @@ impl<'a> Checks<'a> {
         Some(Finding::warning("driver-permissions", problem))
     }
 
-    /// Asked before the driver is created, so that it is not counted twice.
     async fn quota(&self) -> Option<Finding> {
         self.plan.driver_account.as_ref()?;
         self.may(Need { group: "", resource: "resourcequotas", verb: "list" })?;

@@ -38,15 +38,21 @@ pub struct Left {
     pub has_driver: bool,
 }
 
-/// For a repeatable plan, the pod may be another attempt's or another submit's.
-pub async fn create(client: &Client, plan: &Plan, cancel: &Cancel) -> Result<Pod, Box<Failure>> {
+/// For a repeatable plan, the pod may be another attempt's or another submit's. `before_pod` runs
+/// while the mounts are created, so a request in it costs no round trip of its own.
+pub async fn create(
+    client: &Client,
+    plan: &Plan,
+    cancel: &Cancel,
+    before_pod: impl Future<Output = ()>,
+) -> Result<Pod, Box<Failure>> {
     let mut creation = Creation::new(client, plan, cancel);
     let overdue = async {
         cancel.cancelled().await;
         sleep(GRACE).await;
     };
     let result = tokio::select! {
-        result = creation.run() => Some(result),
+        result = creation.run(before_pod) => Some(result),
         () = overdue => None,
     };
     if result.is_some() {
@@ -89,13 +95,14 @@ impl<'a> Creation<'a> {
         Self { client, plan, cancel, sent: Vec::new(), under_way: Vec::new() }
     }
 
-    async fn run(&mut self) -> Result<Pod, Cause> {
+    async fn run(&mut self, before_pod: impl Future<Output = ()>) -> Result<Pod, Cause> {
         let plan = self.plan;
         let (mounts, rest) = plan.around_pod();
 
         self.begin(&mounts)?;
         let mark = json!({MARK: plan.app_id});
-        let results = join_all(mounts.iter().map(|mount| self.post(mount, "labels", &mark))).await;
+        let posts = join_all(mounts.iter().map(|mount| self.post(mount, "labels", &mark)));
+        let (results, _) = join(posts, self.cancel.run_until_cancelled(before_pod)).await;
         let mut owned = Vec::new();
         for (mount, created) in mounts.iter().zip(self.settle(&mounts, results)?) {
             owned.extend(created.map(|_| *mount));

@@ -107,13 +107,15 @@ impl Submit<'_> {
             upload::discard(uploads, self.job, self.env).await;
             return Err(error.into());
         }
-        let (advice, created) =
-            join(checks.advice(), create::create(self.client, self.plan, self.cancel)).await;
+        let mut quota = None;
+        let before_pod = async { quota = checks.quota_advice().await };
+        let creation = create::create(self.client, self.plan, self.cancel, before_pod);
+        let (driver, created) = join(checks.driver_advice(), creation).await;
         let pod = match created {
             Ok(pod) => pod,
             Err(failure) => return Err(self.give_up(&checks, *failure).await),
         };
-        for finding in advice.iter().filter(|finding| self.counts(finding)) {
+        for finding in driver.iter().chain(&quota).filter(|finding| self.counts(finding)) {
             (self.report)(Event::Finding(finding));
         }
         Ok(pod)

@@ -41,6 +41,28 @@ fn a_heap_in_the_java_options_is_refused_before_anything_is_created() {
 }
 
 #[test]
+fn a_quota_is_read_beside_the_mounts_and_before_the_pod() {
+    let meeting = Barrier::new(2);
+    let api = Api::start(move |api, request| match &*request.action() {
+        "POST configmaps" => {
+            meeting.wait();
+            None
+        }
+        "GET resourcequotas" => {
+            meeting.wait();
+            // Nothing shows that a pod is held back. One that is not arrives in this time.
+            std::thread::sleep(Duration::from_millis(200));
+            let used = api.objects().iter().filter(|object| object["kind"] == "Pod").count();
+            let status = json!({"hard": {"pods": "3"}, "used": {"pods": used.to_string()}});
+            Some(Reply::Json(json!({"items": [{"status": status}]})))
+        }
+        _ => None,
+    });
+    let outcome = submit(&api, &format!("{NO_WAIT} --num-executors 3")).succeeded();
+    outcome.says("has room for 2 of the 3 executors");
+}
+
+#[test]
 fn what_cannot_be_removed_is_named() {
     let api = Api::start(|_, request| {
         let refused = ["POST pods", "DELETE configmaps"].contains(&&*request.action());
