@@ -3,6 +3,7 @@
 //! A project is opened before Spark is found, since it may choose the release. It then rewrites the
 //! command line into that of a plain submit, so nothing later knows of projects, stock included.
 
+mod ignored;
 pub mod inputs;
 mod jvm;
 mod kind;

@@ -10,6 +10,7 @@ use walkdir::DirEntry;
 use super::module::Module;
 use super::{Build, gradle, maven, sbt};
 use crate::project::Kind;
+use crate::project::ignored::Rules;
 use crate::project::inputs::Fingerprint;
 
 /// Folders that count even if hidden, linked or ignored by git.
@@ -56,7 +57,8 @@ impl Layout {
         };
         let mut links = Vec::new();
         for root in &self.roots {
-            let ignored = ignored_folders(root);
+            // A pattern may catch a folder that a plugin reads and the tool does not report.
+            let ignored = Rules::without_patterns(root);
             fingerprint.add(root, |entry| {
                 if entry.path_is_symlink() && entry.file_type().is_dir() {
                     links.push(entry.path().to_owned());
@@ -80,7 +82,7 @@ impl Layout {
         within.is_some_and(|within| within.iter().any(|part| part == "src"))
     }
 
-    fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &[String]) -> bool {
+    fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &Rules) -> bool {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let within = path.strip_prefix(root).unwrap_or(path);
         if within.iter().any(|part| part == "src") {
@@ -89,17 +91,13 @@ impl Layout {
         if !entry.file_type().is_dir() {
             return LEFT_FILES.iter().any(|end| name.ends_with(end));
         }
-        let is_ignored = |line: &String| match line.strip_prefix('/') {
-            Some(from_root) => within == Path::new(from_root),
-            None => *line == name || within == Path::new(line),
-        };
         let holds_module =
             || self.outputs.iter().chain(&self.sources).any(|at| at.starts_with(path));
         let is_left = name.starts_with('.')
             || name == self.output_name
             || LEFT_FOLDERS.contains(&&*name)
             || entry.path_is_symlink()
-            || ignored.iter().any(is_ignored)
+            || ignored.verdict(within, true) == Some(true)
             || path.join("_SUCCESS").exists();
         is_left && !BUILD_FOLDERS.contains(&&*name) && !holds_module()
     }
@@ -110,14 +108,4 @@ fn is_litter(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_editors = name.ends_with('~') || (name.starts_with('.') && name.ends_with(".swp"));
     is_editors || name == ".git" || name == ".DS_Store"
-}
-
-/// The lines of `.gitignore`, taken as plain names. A pattern so matches nothing, which is safe.
-fn ignored_folders(root: &Path) -> Vec<String> {
-    let bytes = std::fs::read(root.join(".gitignore")).unwrap_or_default();
-    let text = jvm::decode(&bytes).0;
-    let lines = text.lines().map(|line| line.trim().trim_end_matches('/').to_owned());
-    let (kept, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with('!'));
-    let is_kept = |line: &String| kept.iter().any(|at| at.contains(line.trim_start_matches('/')));
-    lines.into_iter().filter(|line| !is_kept(line)).collect()
 }

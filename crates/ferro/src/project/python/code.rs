@@ -9,12 +9,12 @@ use serde_json::Value;
 use spark::Problem;
 use walkdir::WalkDir;
 
-use super::ignored::Ignored;
 use super::imports::Imports;
 use super::manifest::{Project, texts};
 use super::packages::children;
 use super::specifier::normal_name;
 use crate::output;
+use crate::project::ignored::Ignored;
 use crate::project::inputs::Fingerprint;
 use crate::project::{Kind, harmless};
 

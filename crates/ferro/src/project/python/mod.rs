@@ -6,7 +6,6 @@ mod credentials;
 mod entry;
 mod environment;
 mod gzip;
-mod ignored;
 mod imports;
 mod installer;
 mod interpreter;

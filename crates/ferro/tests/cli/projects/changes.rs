@@ -79,6 +79,24 @@ fn each_kind_of_change_is_noticed_once() {
 }
 
 #[test]
+fn a_source_or_resource_that_git_ignores_is_an_input() {
+    let context = scripted();
+    context.write("p/.gitignore", "data\nconf\nlocal.properties\ngen-*\nkept\n!k*t\n");
+    context.write("more", format!("source\t{}\n", context.path("p/conf/prod").display()));
+    let inputs =
+        ["src/main/data/a", "conf/prod/data/a", "local.properties", "gen-1/a.proto", "kept/a"];
+    let write = |name: &str, text| context.write(&format!("p/{name}"), text);
+    inputs.iter().for_each(|name| drop(write(name, "one")));
+    context.run("explain p").succeeded();
+    for name in inputs {
+        write(name, "another");
+        context.run("explain p").succeeded().says(&format!("{name} has changed"));
+    }
+    write("scripts/data/a", "one");
+    context.run("explain p").succeeded().lacks("building");
+}
+
+#[test]
 fn a_change_during_a_build_is_built_next_time() {
     let context = scripted();
     context.run("explain p").succeeded();
