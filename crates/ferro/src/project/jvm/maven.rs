@@ -1,8 +1,9 @@
-//! Maven. One run packages, lists each module's dependencies, and writes the effective POMs.
+//! Maven. One run packages and lists each module's dependencies. Another writes the effective POMs.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use maven::Element;
@@ -14,7 +15,11 @@ use super::module::{Module, SNAPSHOT};
 /// Pinned, since ferro reads their files.
 const LIST: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:list";
 const EFFECTIVE_POM: &str = "org.apache.maven.plugins:maven-help-plugin:3.5.1:effective-pom";
-const POMS: &str = "poms.xml";
+/// The values that ferro gives to `output` and `verbose` are spelled so that they show wherever a
+/// POM uses a property of its own by those names.
+const POMS: &str = "ferro-poms.xml";
+const TRUE: &str = "tRuE";
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 const ASSEMBLY: &str = "maven-assembly-plugin";
 
 fn pom(folder: &Path) -> Element {
@@ -92,7 +97,7 @@ fn id(pom: &Element) -> String {
 }
 
 /// Maven, for the submitted module and those that it needs.
-fn command(build: &Build) -> Result<std::process::Command> {
+fn command(build: &Build) -> Result<Command> {
     let mut mvn = build.tool("mvn", &["mvnw"])?;
     mvn.arg("--batch-mode");
     if build.folder != build.root && modules(build.folder).is_empty() {
@@ -102,7 +107,25 @@ fn command(build: &Build) -> Result<std::process::Command> {
     Ok(mvn)
 }
 
-pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<Vec<Module>> {
+/// `is_unchanged` tells whether the modules' dependencies are those of the last build.
+pub(super) fn build(
+    build: &Build,
+    scratch: &Path,
+    is_plain_edit: bool,
+    is_unchanged: impl FnOnce(&[Module]) -> bool,
+) -> Result<Vec<Module>> {
+    let lists = package(build, scratch, is_plain_edit)?;
+    let poms = Effective::read(build, scratch)?;
+    let modules = poms.modules(build, &lists)?;
+    // Maven may have fetched a new snapshot, and kept classes compiled against the old.
+    if is_plain_edit && !is_unchanged(&modules) {
+        return poms.modules(build, &package(build, scratch, false)?);
+    }
+    Ok(modules)
+}
+
+/// Gives the folder of the lists of dependencies.
+fn package(build: &Build, scratch: &Path, is_plain_edit: bool) -> Result<PathBuf> {
     let mut mvn = command(build)?;
     // Otherwise an unchanged shaded jar is shaded again, and keeps its old dependencies.
     mvn.args(["-DskipTests", "-Dmaven.jar.forceCreation=true", "-Djar.forceCreation=true"]);
@@ -114,46 +137,78 @@ pub(super) fn build(build: &Build, scratch: &Path, is_plain_edit: bool) -> Resul
         let ignore = ["-Dassembly.ignoreMissingDescriptor=true", "-DignoreMissingDescriptor=true"];
         mvn.arg("assembly:single").args(ignore);
     }
-    let (lists, poms) = (scratch.join("lists"), scratch.join("poms"));
+    let lists = scratch.join("lists");
     // The effective POM lacks a module's folder, so the list's own path carries it.
     let list = "${project.basedir}/${project.groupId}:${project.artifactId}";
     mvn.args([LIST, "-DoutputAbsoluteArtifactFilename=true", "-DoutputEncoding=UTF-8"]);
     mvn.arg(format!("-DoutputFile={}/{list}", lists.display()));
     build.run(&mut mvn, scratch)?;
-    // Likewise for the local repository, which settings may move.
-    let output = format!("-Doutput={}/${{settings.localRepository}}/{POMS}", poms.display());
-    // A call of its own: in the build, these two would beat a POM's properties of the same names.
-    build.run(command(build)?.args([EFFECTIVE_POM, "-Dverbose=true", &output]), scratch)?;
+    Ok(lists)
+}
 
-    let file = WalkDir::new(&poms).into_iter().flatten().find(|at| at.file_name() == POMS);
-    let file = file.context("Maven did not write the effective POM")?.into_path();
-    let repository = Path::new("/").join(file.with_file_name("").strip_prefix(&poms)?);
-    let text = jvm::decode(&fs_err::read(file)?).0.into_owned();
-    let poms = Element::parse(&text)?;
-    let poms: Vec<_> =
-        if poms.name == "projects" { poms.children.iter().collect() } else { vec![&poms] };
-    let files: Vec<_> =
-        WalkDir::new(&lists).into_iter().flatten().map(|at| at.into_path()).collect();
-    let origins = origins(&text, &poms.iter().map(|pom| id(pom)).collect(), &repository);
-    let describe = |pom: &Element| {
-        let id = id(pom);
-        let list = files.iter().find(|file| file.ends_with(&id)).with_context(|| {
-            format!(
-                "Maven did not list the dependencies of {id}: move `skip` and `outputFile` of \
-                 maven-dependency-plugin into the execution that needs them"
-            )
-        })?;
-        let folder = Path::new("/").join(list.with_file_name("").strip_prefix(&lists)?);
-        let mut module = layout(pom, folder.canonicalize()?);
-        if module.folder.starts_with(build.folder) {
-            add_jars(&mut module, pom);
-        }
-        add_dependencies(&mut module, &jvm::decode(&fs_err::read(list)?).0);
-        add_ranges(&mut module, pom);
-        module.consulted.extend(origins.iter().cloned());
-        Ok(module)
-    };
-    poms.into_iter().map(describe).collect()
+/// The effective POMs of the modules that are built.
+struct Effective {
+    poms: Vec<Element>,
+    origins: Vec<PathBuf>,
+}
+
+impl Effective {
+    /// A call of its own, since `-Doutput` and `-Dverbose` beat a POM's properties of those names.
+    fn read(build: &Build, scratch: &Path) -> Result<Self> {
+        let folder = scratch.join("poms");
+        // The file's path tells the local repository, which settings may move.
+        let output = format!("output={}/${{settings.localRepository}}/{POMS}", folder.display());
+        let write = |mvn: &mut Command| -> Result<_> {
+            build.run(mvn.arg(EFFECTIVE_POM), scratch)?;
+            let file =
+                WalkDir::new(&folder).into_iter().flatten().find(|at| at.file_name() == POMS);
+            let file = file.context("Maven did not write the effective POM")?.into_path();
+            let text = jvm::decode(&fs_err::read(&file)?).0.into_owned();
+            fs_err::remove_file(&file)?;
+            Ok((text, Path::new("/").join(file.with_file_name("").strip_prefix(&folder)?)))
+        };
+        let flags = [format!("-D{output}"), format!("-Dverbose={TRUE}")];
+        let (verbose, repository) = write(command(build)?.args(&flags))?;
+        let again = if verbose.contains(POMS) {
+            // A property of the JVM reaches the plugin too, and in a POM loses to the POM's own.
+            let given = build.env.get(JAVA_OPTIONS).unwrap_or_default();
+            let options = format!("{given} -Doutput=${{ferro.output}}");
+            let mut mvn = command(build)?;
+            Some(write(mvn.env(JAVA_OPTIONS, options).arg(format!("-Dferro.{output}")))?.0)
+        } else if verbose.contains(TRUE) {
+            Some(write(command(build)?.arg(&flags[0]))?.0)
+        } else {
+            None
+        };
+        let top = Element::parse(again.as_ref().unwrap_or(&verbose))?;
+        let poms = if top.name == "projects" { top.children } else { vec![top] };
+        let origins = origins(&verbose, &poms.iter().map(id).collect(), &repository);
+        Ok(Self { poms, origins })
+    }
+
+    fn modules(&self, build: &Build, lists: &Path) -> Result<Vec<Module>> {
+        let files: Vec<_> =
+            WalkDir::new(lists).into_iter().flatten().map(|at| at.into_path()).collect();
+        let describe = |pom: &Element| {
+            let id = id(pom);
+            let list = files.iter().find(|file| file.ends_with(&id)).with_context(|| {
+                format!(
+                    "Maven did not list the dependencies of {id}: move `skip` and `outputFile` of \
+                     maven-dependency-plugin into the execution that needs them"
+                )
+            })?;
+            let folder = Path::new("/").join(list.with_file_name("").strip_prefix(lists)?);
+            let mut module = layout(pom, folder.canonicalize()?);
+            if module.folder.starts_with(build.folder) {
+                add_jars(&mut module, pom);
+            }
+            add_dependencies(&mut module, &jvm::decode(&fs_err::read(list)?).0);
+            add_ranges(&mut module, pom);
+            module.consulted.extend(self.origins.iter().cloned());
+            Ok(module)
+        };
+        self.poms.iter().map(describe).collect()
+    }
 }
 
 fn plugin<'a>(pom: &'a Element, name: &str) -> Option<&'a Element> {
@@ -175,19 +230,41 @@ fn configurations<'a>(pom: &'a Element, name: &str) -> Vec<&'a Element> {
 
 fn layout(pom: &Element, folder: PathBuf) -> Module {
     let place = |path: &str| folder.join(path).canonicalize().unwrap_or_else(|_| folder.join(path));
-    let resources = pom.all("build/resources/resource").flat_map(|at| at.value("directory"));
+    let picked = |resource| resource_paths(resource, &folder, place);
+    let resources = pom.all("build/resources/resource").flat_map(picked);
     let helper = configurations(pom, "build-helper-maven-plugin");
     let added = helper.iter().flat_map(|at| {
         let sources = at.all("sources/source").map(|source| source.text.trim());
-        sources.chain(at.all("resources/resource").flat_map(|it| it.value("directory")))
+        sources.map(place).chain(at.all("resources/resource").flat_map(picked))
     });
     let scala = configurations(pom, "scala-maven-plugin");
     let scala = scala.iter().flat_map(|at| at.value("sourceDir"));
-    let sources = pom.value("build/sourceDirectory").into_iter().chain(resources).chain(added);
-    // A resource folder such as `.` picks a few files, and those count anyway.
-    let sources = sources.chain(scala).map(place).filter(|at| !folder.starts_with(at)).collect();
+    let sources = pom.value("build/sourceDirectory").into_iter().chain(scala).map(place);
+    let sources = sources.chain(resources).chain(added).collect();
     let output = place(pom.value("build/directory").unwrap_or("target"));
     Module { folder, output, sources, ..Module::default() }
+}
+
+/// A resource folder such as `.` holds far more than it picks, so its includes narrow it.
+fn resource_paths(
+    resource: &Element,
+    module: &Path,
+    place: impl Fn(&str) -> PathBuf,
+) -> Vec<PathBuf> {
+    let Some(folder) = resource.value("directory").map(place) else { return Vec::new() };
+    let includes = Vec::from_iter(resource.all("includes/include").map(|at| at.text.trim()));
+    if !module.starts_with(&folder) || includes.is_empty() {
+        return vec![folder];
+    }
+    let paths = |include: &str| {
+        let parts = include.split(['/', '\\']).take_while(|part| !part.contains(['*', '?']));
+        folder.join(PathBuf::from_iter(parts))
+    };
+    // The files in the module's own folder count anyway.
+    let is_own = |include: &&str| {
+        folder == module && !include.contains(['/', '\\']) && !include.contains("**")
+    };
+    includes.into_iter().filter(|it| !is_own(it)).map(paths).collect()
 }
 
 /// Maven has no goal that names a jar, so the names follow from the plugins' configuration.
@@ -292,6 +369,27 @@ mod tests {
         let app = Module { folder: top.join("p/app"), ..Module::default() };
         let files = settings(&top.join("p"), &[app]);
         assert!(files.contains(&top.join("base/pom.xml")) && files.contains(&top.join(".mvn")));
+    }
+
+    #[test]
+    fn a_resource_folder_that_holds_the_module_counts_as_far_as_it_is_included() {
+        for (includes, expected) in [
+            (
+                &["LICENSE*", "conf/prod/*.yaml", "keys/a.pem"][..],
+                &["/m/conf/prod", "/m/keys/a.pem"][..],
+            ),
+            (&["**/*.yaml"], &["/m"]),
+            (&[], &["/m"]),
+        ] {
+            let includes = includes.iter().map(|it| format!("<include>{it}</include>"));
+            let text = format!(
+                "<project><build><resources><resource><directory>/m</directory><includes>{}\
+                 </includes></resource></resources></build></project>",
+                String::from_iter(includes)
+            );
+            let sources = layout(&Element::parse(&text).unwrap(), "/m".into()).sources;
+            assert_eq!(sources, Vec::from_iter(expected.iter().map(Path::new)));
+        }
     }
 
     #[test]

@@ -99,14 +99,9 @@ impl Build<'_> {
         output::note(format_args!("building with {}{}", self.kind.name(), reason.words(self)));
         Record::replace(&cache, self, &inputs, |scratch| match self.kind {
             Kind::Sbt => sbt::build(self, scratch),
-            Kind::Maven => {
-                let modules = maven::build(self, scratch, reason.is_plain_edit())?;
-                // Maven may have fetched a new snapshot, and kept classes compiled against the old.
-                match reason.is_plain_edit() && old.is_some_and(|old| !old.has_jars_of(&modules)) {
-                    true => maven::build(self, scratch, false),
-                    false => Ok(modules),
-                }
-            }
+            Kind::Maven => maven::build(self, scratch, reason.is_plain_edit(), |modules| {
+                old.is_none_or(|old| old.has_jars_of(modules))
+            }),
             _ => gradle::build(self, scratch),
         })
     }

@@ -169,6 +169,52 @@ fn maven_finds_an_oddly_named_module_and_an_imported_bom() {
 }
 
 #[test]
+#[ignore = "downloads Maven's plugins"]
+fn maven_names_a_jar_by_the_poms_own_properties() {
+    let _turn = mavens_turn();
+    for (build, jar) in [
+        ("<finalName>${verbose}</finalName>", "target/loud.jar"),
+        (
+            "<directory>${output}</directory><finalName>${output}-${verbose}</finalName>",
+            "out/out-loud.jar",
+        ),
+    ] {
+        let context = Context::new();
+        copy(&context, "modules", "a b", &[".sbt", "project/", ".gradle"]);
+        let properties = "<properties><verbose>loud</verbose><output>out</output>";
+        edit(context.path("a b/pom.xml"), "<properties>", properties);
+        edit(context.path("a b/app/pom.xml"), "<build>", &format!("<build>{build}"));
+        ferro(&context, "explain --json 'a b/app'").succeeded().prints(&format!("/app/{jar}"));
+        ferro(&context, "explain 'a b/app'").succeeded().lacks("building");
+    }
+}
+
+#[test]
+#[ignore = "downloads Maven's plugins"]
+fn maven_builds_anew_if_a_dependency_changes_under_it_and_describes_the_build_once() {
+    let _turn = mavens_turn();
+    let context = Context::new().with_app();
+    copy(&context, "modules", "p", &[".sbt", "project/", ".gradle"]);
+    let library = format!(
+        "<dependencies><dependency><groupId>a</groupId><artifactId>b</artifactId><version>1\
+         </version><scope>system</scope><systemPath>{}</systemPath></dependency>",
+        context.path("app.jar").display()
+    );
+    edit(context.path("p/app/pom.xml"), "<dependencies>", &library);
+    // As if each run fetched a new snapshot.
+    let wrapper = "#!/bin/sh\ntouch ../app.jar\necho \"$*\" >> ../runs\nexec mvn \"$@\"\n";
+    context.write_script("p/mvnw", wrapper);
+    ferro(&context, "explain p/app").succeeded();
+    fs::remove_file(context.path("runs")).unwrap();
+    context.write("p/app/src/main/resources/a.txt", "");
+    ferro(&context, "explain p/app").succeeded().says("a.txt was added");
+    let runs = fs::read_to_string(context.path("runs")).unwrap();
+    let goals = [" clean package ", " package ", ":effective-pom"];
+    let goal = |run: &str| goals.into_iter().find(|goal| run.contains(goal)).unwrap();
+    assert_eq!(Vec::from_iter(runs.lines().map(goal)), [goals[1], goals[2], goals[0]]);
+}
+
+#[test]
 #[ignore = "downloads Gradle"]
 fn gradle_modules_thin_and_shadowed() {
     let context = modules(&[".sbt", "project/", "pom.xml"]);
