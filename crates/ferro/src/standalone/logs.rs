@@ -26,11 +26,13 @@ pub struct Cursor {
     file: LogFile,
     offset: u64,
     partial_line: String,
+    /// Bytes at the log's end that are no whole character, and wait for their rest.
+    held_back: u64,
 }
 
 impl Cursor {
     pub fn at(file: LogFile, offset: u64) -> Self {
-        Self { file, offset, partial_line: String::new() }
+        Self { file, offset, partial_line: String::new(), held_back: 0 }
     }
 
     /// Before the last `count` lines, of those that are there now.
@@ -72,9 +74,20 @@ impl Cursor {
             let whole = self.partial_line.rfind('\n').map(|at| at + 1).or(overlong).unwrap_or(0);
             take(self.partial_line.drain(..whole).as_str())?;
             if is_stuck || self.offset >= goal {
+                self.held_back = goal.saturating_sub(self.offset);
                 return Ok(());
             }
         }
+    }
+
+    /// What follows the last whole line. In a log that has ended, no rest will come for the bytes
+    /// that were held back, and they show as other invalid bytes do.
+    fn last_line(&mut self, has_ended: bool) -> Option<String> {
+        if has_ended && self.held_back > 0 {
+            self.offset += std::mem::take(&mut self.held_back);
+            self.partial_line.push(char::REPLACEMENT_CHARACTER);
+        }
+        (!self.partial_line.is_empty()).then(|| format!("{}\n", self.partial_line))
     }
 }
 
@@ -123,8 +136,8 @@ impl<'a> Logs<'a> {
             for Source { cursor, prefix } in &mut self.sources {
                 let mut copy = |text: &str| Ok(marker::write(out, prefix, text.as_bytes())?);
                 cursor.read::<anyhow::Error>(&self.cluster.dialer.http, &mut copy)?;
-                if is_last && !cursor.partial_line.is_empty() {
-                    copy(&format!("{}\n", cursor.partial_line))?;
+                if is_last && let Some(line) = cursor.last_line(has_ended) {
+                    copy(&line)?;
                 }
             }
             out.flush()?;
@@ -203,5 +216,57 @@ impl<'a> Logs<'a> {
         };
         self.sources.push(Source { cursor, prefix });
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::net::TcpListener;
+
+    use serde_json::json;
+
+    use super::*;
+
+    /// A worker decodes each range by itself.
+    fn served(log: &'static [u8]) -> LogFile {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("http://{}", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+                let numbers = head[0].split(['=', '&', ' ']).flat_map(str::parse);
+                let [start, length] = Vec::<usize>::from_iter(numbers)[..] else { panic!() };
+                let (end, total) = (log.len().min(start + length), log.len());
+                let text = String::from_utf8_lossy(&log[start..end]);
+                let page = format!("==== Bytes {start}-{end} of {total} of /stdout ====\n{text}");
+                write!(&stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{page}").unwrap();
+            }
+        });
+        let worker = json!({"id": "", "webuiaddress": address, "state": "", "cores": 0, "coresfree": 0,
+            "memory": 0, "memoryfree": 0, "resources": {}, "resourcesfree": {}});
+        LogFile::new(&serde_json::from_value(worker).unwrap(), &[], "stdout").unwrap()
+    }
+
+    #[test]
+    fn invalid_bytes_at_the_end_show_once_the_log_has_ended() {
+        let http = Http::new(&spark::Conf::default(), Duration::from_mins(1)).unwrap();
+        for (log, has_ended, expected) in [
+            (&b"a\nb\xe6\xb5"[..], true, "a\nb\u{fffd}\n"),
+            (b"a\nb\xe6\xb5", false, "a\nb\n"),
+            (b"a\n\xff", true, "a\n\u{fffd}\n"),
+            ("\u{fffd}".as_bytes(), true, "\u{fffd}\n"),
+            ("a\n测".as_bytes(), true, "a\n测\n"),
+        ] {
+            let (mut cursor, mut text) = (Cursor::at(served(log), 0), String::new());
+            let take = |lines: &str| {
+                text.push_str(lines);
+                Ok::<_, Problem>(())
+            };
+            cursor.read(&http, take).unwrap();
+            text.extend(cursor.last_line(has_ended));
+            assert_eq!((&*text, cursor.offset == log.len() as u64), (expected, has_ended));
+        }
     }
 }
