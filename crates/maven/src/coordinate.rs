@@ -29,13 +29,13 @@ pub struct Package {
     pub(crate) classifier: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Exclusion {
     group: Pattern,
     name: Pattern,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Pattern {
     Exact(String),
     Glob(WildMatch),

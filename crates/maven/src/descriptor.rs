@@ -28,7 +28,7 @@ pub(crate) struct Configuration {
     pub extends: Vec<Conf>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Dependency {
     pub id: Coordinate,
     /// Whether this version wins every conflict below the module that declares it.

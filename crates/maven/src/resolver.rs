@@ -1,5 +1,6 @@
 //! A resolution from start to end: the memo, the graph, then the jars.
 
+use std::collections::HashMap;
 use std::thread;
 
 use fetch::cache::Cache;
@@ -136,10 +137,12 @@ fn roots(request: &Request) -> Vec<Dependency> {
     exclusions.extend(request.exclusions.iter().cloned());
     let is_kept =
         |package: &&Package| !exclusions.iter().any(|rule| rule.matches(&package.id.module));
+    let mut jars = HashMap::<_, Vec<_>>::new();
+    for Package { id, classifier } in &request.packages {
+        jars.entry(id).or_default().push(("default".into(), Artifact::jar(classifier.clone())));
+    }
     let root = |package: &Package| {
-        let twins = request.packages.iter().filter(|twin| twin.id == package.id);
-        let mut artifacts: Vec<_> =
-            twins.map(|twin| ("default".into(), Artifact::jar(twin.classifier.clone()))).collect();
+        let mut artifacts = jars[&package.id].clone();
         if artifacts.iter().all(|(_, jar)| jar.classifier.is_none()) {
             artifacts.clear();
         }

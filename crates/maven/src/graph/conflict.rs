@@ -61,27 +61,23 @@ impl Graph<'_> {
         let (node, judge) = (self.visits[visit].node, self.visits[ancestor].node);
         let module = self.nodes[node].id.module.clone();
         let look_below = had_winner || self.parent_node(visit) != Some(judge);
-        let seen_from = if look_below { ancestor } else { visit };
         let mut contenders = vec![node];
-        for conf in self.nodes[judge].confs() {
-            for declaration in self.dependencies(judge, &conf, seen_from) {
-                let is_rival = declaration.id.module == module;
-                let unvisited = contenders.iter().find(|&&c| self.nodes[c].id == declaration.id);
-                let child = match self.index.get(&declaration.id).or(unvisited) {
-                    Some(&known) => known,
-                    None if is_rival => self.new_node(&declaration),
-                    None => continue,
-                };
-                self.link(judge, &conf, child, &declaration);
-                if is_rival {
-                    add(&mut contenders, child);
-                }
-                if let Some(&below) = self.nodes[child].winners.get(&module).filter(|_| look_below)
-                {
-                    add(&mut contenders, below);
-                }
+        self.relink((visit, ancestor), look_below, |graph, conf, declaration| {
+            let is_rival = declaration.id.module == module;
+            let unvisited = contenders.iter().find(|&&c| graph.nodes[c].id == declaration.id);
+            let child = match graph.index.get(&declaration.id).or(unvisited) {
+                Some(&known) => known,
+                None if is_rival => graph.new_node(declaration),
+                None => return,
+            };
+            graph.link(judge, conf, child, declaration);
+            if is_rival {
+                add(&mut contenders, child);
             }
-        }
+            if let Some(&below) = graph.nodes[child].winners.get(&module).filter(|_| look_below) {
+                add(&mut contenders, below);
+            }
+        });
         contenders
     }
 
@@ -104,24 +100,27 @@ impl Graph<'_> {
     fn record(&mut self, judge: NodeId, winner: NodeId, losers: impl IntoIterator<Item = NodeId>) {
         let id = self.nodes[winner].id.clone();
         let losers: Vec<_> = losers.into_iter().map(|node| self.nodes[node].id.clone()).collect();
-        let judge = &mut self.nodes[judge];
-        judge.losers.remove(&id);
-        judge.losers.extend(losers);
-        judge.winners.insert(id.module, winner);
+        let node = &mut self.nodes[judge];
+        node.losers.remove(&id);
+        node.losers.extend(losers);
+        if node.winners.insert(id.module.clone(), winner).is_none() {
+            self.judges.entry(id.module).or_default().push(judge);
+        }
     }
 
     /// The winner takes over all that was asked of the loser.
     fn evict(&mut self, loser: NodeId, winner: Option<NodeId>) {
         self.nodes[loser].eviction = Some(winner.map_or(Eviction::Undecided, Eviction::By));
-        let Some(Ok([loser, winner])) = winner.map(|w| self.nodes.get_disjoint_mut([loser, w]))
-        else {
-            return;
-        };
-        for (caller, declaration) in &loser.callers {
+        let Some(heir) = winner else { return };
+        let Ok([loser, winner]) = self.nodes.get_disjoint_mut([loser, heir]) else { return };
+        self.changes.push(heir);
+        let handed = loser.handed_over.entry(heir).or_default();
+        for (caller, declaration) in &loser.callers[handed.callers..] {
             winner.add_caller(*caller, declaration);
         }
-        winner.inherited.absorb(loser.usage.clone());
-        winner.inherited.absorb(loser.inherited.clone());
+        handed.callers = loser.callers.len();
+        winner.inherited.absorb(&loser.usage, &mut handed.usage);
+        winner.inherited.absorb(&loser.inherited, &mut handed.inherited);
         loser.entered.iter().chain(&loser.requested).for_each(|conf| winner.request(conf));
     }
 }

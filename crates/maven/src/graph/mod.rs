@@ -6,17 +6,23 @@
 //! leaf for now, and the caller builds the graph again once more has arrived.
 
 mod conflict;
+mod listing;
 mod outcome;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+
+use indexmap::IndexMap;
 
 use crate::Error;
 use crate::coordinate::{Coordinate, Module};
 use crate::descriptor::{Artifact, Conf, Dependency, Descriptor};
 use crate::error::{Lookup, Miss};
 
+use listing::Listing;
 pub(crate) use outcome::Member;
 
 const MAX_MODULES: usize = 10_000;
@@ -24,8 +30,8 @@ const ROOT: NodeId = 0;
 
 type NodeId = usize;
 type VisitId = usize;
-/// A module that needs another, its configuration that does, and the declaration.
-type Depender = (NodeId, Conf, Rc<Dependency>);
+/// A module that needs another, its configuration that does, and the version that it declares.
+type Depender = (NodeId, Conf, Coordinate);
 
 /// Where descriptors come from.
 pub(crate) trait Source {
@@ -43,8 +49,9 @@ struct Node {
     /// The latest declaration by which each depender asked for it.
     declarations: HashMap<NodeId, Rc<Dependency>>,
     /// Its dependers, and those of the versions that it evicted, with their first declarations.
-    callers: Vec<(NodeId, Rc<Dependency>)>,
-    visits: Vec<VisitId>,
+    callers: IndexMap<NodeId, Rc<Dependency>>,
+    /// The first visit from each depender.
+    visits: IndexMap<Option<NodeId>, VisitId>,
     /// Configurations that have been asked for and not yet entered, and those that have been.
     requested: Vec<Conf>,
     entered: Vec<Conf>,
@@ -57,14 +64,32 @@ struct Node {
     winners: HashMap<Module, NodeId>,
     losers: HashSet<Coordinate>,
     eviction: Option<Eviction>,
+    /// By the version that evicted it, which it may do once for each depender.
+    handed_over: HashMap<NodeId, Handed>,
 }
 
-#[derive(Clone, Default)]
+/// How many of a node's callers, and how much of its usage, another has taken over.
+#[derive(Default)]
+struct Handed {
+    callers: usize,
+    usage: Absorbed,
+    inherited: Absorbed,
+}
+
+#[derive(Default)]
+struct Absorbed {
+    wanted: usize,
+    dependers: usize,
+}
+
+#[derive(Default)]
 struct Usage {
     confs: Vec<Conf>,
     /// A depender, its configuration, and the one that it wants here.
     wanted: Vec<(NodeId, Conf, Conf)>,
-    dependers: Vec<Depender>,
+    /// The same, by the depender and its configuration.
+    wanted_by: HashMap<(NodeId, Conf), Vec<Conf>>,
+    dependers: IndexMap<Depender, Rc<Dependency>>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,16 +119,43 @@ struct Graph<'a> {
     index: HashMap<Coordinate, NodeId>,
     visits: Vec<Visit>,
     depth: usize,
+    /// By the ancestor, and whether the conflict arose below its direct dependencies.
+    listings: HashMap<(VisitId, bool), Listing>,
+    /// Without them the walk is Ivy's step for step, which tests compare with.
+    keeps_listings: bool,
+    /// A node for each time that one was placed, loaded, declared anew or given an inheritance.
+    changes: Vec<NodeId>,
+    /// The nodes whose `winners` hold a module.
+    judges: HashMap<Module, Vec<NodeId>>,
 }
 
 /// Every module that `packages` lead to, evicted ones included, in the order of the class path.
 pub(crate) fn resolve(packages: Vec<Dependency>, source: &mut dyn Source) -> Lookup<Vec<Member>> {
+    build(packages, source, true)
+}
+
+fn build(
+    packages: Vec<Dependency>,
+    source: &mut dyn Source,
+    keeps_listings: bool,
+) -> Lookup<Vec<Member>> {
     let mut root = Node::new(Module::new("", "").at(""));
     let dependencies = packages.into_iter().map(Rc::new).collect();
     root.descriptor = Some(Ok(Rc::new(Descriptor { dependencies, ..Descriptor::bare() })));
     root.requested.push("default".into());
-    let (order, index, visits) = Default::default();
-    let mut graph = Graph { source, nodes: vec![root], order, index, visits, depth: 0 };
+    let (order, index, visits, listings, changes, judges) = Default::default();
+    let mut graph = Graph {
+        source,
+        nodes: vec![root],
+        order,
+        index,
+        visits,
+        depth: 0,
+        listings,
+        keeps_listings,
+        changes,
+        judges,
+    };
     let start = graph.visit(ROOT, None, "".into(), ROOT)?;
     graph.enter(start, &"default".into())?;
     graph.outcome()
@@ -115,8 +167,8 @@ impl Node {
             id,
             descriptor: None,
             declarations: HashMap::new(),
-            callers: Vec::new(),
-            visits: Vec::new(),
+            callers: IndexMap::new(),
+            visits: IndexMap::new(),
             requested: Vec::new(),
             entered: Vec::new(),
             finished: Vec::new(),
@@ -125,6 +177,7 @@ impl Node {
             winners: HashMap::new(),
             losers: HashSet::new(),
             eviction: None,
+            handed_over: HashMap::new(),
         }
     }
 
@@ -143,13 +196,11 @@ impl Node {
     }
 
     fn add_caller(&mut self, caller: NodeId, declaration: &Rc<Dependency>) {
-        if self.callers.iter().all(|(known, _)| *known != caller) {
-            self.callers.push((caller, declaration.clone()));
-        }
+        self.callers.entry(caller).or_insert_with(|| declaration.clone());
     }
 
     /// The callers that asked for this very version.
-    fn dependers(&self) -> impl Iterator<Item = &(NodeId, Rc<Dependency>)> {
+    fn dependers(&self) -> impl Iterator<Item = (&NodeId, &Rc<Dependency>)> {
         self.callers.iter().filter(|(_, declaration)| declaration.id == self.id)
     }
 
@@ -162,20 +213,27 @@ impl Node {
 
 impl Usage {
     fn add_depender(&mut self, depender: NodeId, conf: &Conf, declaration: &Rc<Dependency>) {
-        let known = |(node, known_conf, known): &Depender| {
-            *node == depender && known_conf == conf && known.id == declaration.id
-        };
-        if !self.dependers.iter().any(known) {
-            self.dependers.push((depender, conf.clone(), declaration.clone()));
+        let key = (depender, conf.clone(), declaration.id.clone());
+        self.dependers.entry(key).or_insert_with(|| declaration.clone());
+    }
+
+    fn want(&mut self, depender: NodeId, conf: &Conf, wanted: &Conf) {
+        let known = self.wanted_by.entry((depender, conf.clone())).or_default();
+        if !known.contains(wanted) {
+            known.push(wanted.clone());
+            self.wanted.push((depender, conf.clone(), wanted.clone()));
         }
     }
 
-    fn absorb(&mut self, other: Usage) {
-        other.confs.into_iter().for_each(|conf| add(&mut self.confs, conf));
-        other.wanted.into_iter().for_each(|wanted| add(&mut self.wanted, wanted));
-        for (depender, conf, declaration) in &other.dependers {
+    fn absorb(&mut self, other: &Usage, done: &mut Absorbed) {
+        other.confs.iter().for_each(|conf| add(&mut self.confs, conf.clone()));
+        for (depender, conf, wanted) in &other.wanted[done.wanted..] {
+            self.want(*depender, conf, wanted);
+        }
+        for ((depender, conf, _), declaration) in &other.dependers[done.dependers..] {
             self.add_depender(*depender, conf, declaration);
         }
+        *done = Absorbed { wanted: other.wanted.len(), dependers: other.dependers.len() };
     }
 }
 
@@ -200,9 +258,11 @@ impl Graph<'_> {
                 return Err(Error::invalid(format!("more than {MAX_MODULES} modules are needed")));
             }
             self.order.push(node);
+            self.changes.push(node);
             self.index.insert(self.nodes[node].id.clone(), node);
         }
-        self.nodes[node].visits.push(self.visits.len());
+        let depender = parent.map(|parent| self.visits[parent].node);
+        self.nodes[node].visits.entry(depender).or_insert(self.visits.len());
         self.visits.push(Visit { node, parent, parent_conf, account });
         Ok(self.visits.len() - 1)
     }

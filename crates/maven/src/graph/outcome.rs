@@ -1,13 +1,15 @@
 //! What the finished walk selected.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
-use super::{Eviction, Graph, Node, NodeId, ROOT, Usage};
+use super::{Depender, Eviction, Graph, Node, NodeId, ROOT, Usage};
 use crate::coordinate::Coordinate;
-use crate::descriptor::{Artifact, for_conf};
+use crate::descriptor::{Artifact, Dependency, for_conf};
 use crate::error::{Lookup, Miss};
 
+#[derive(Debug, PartialEq)]
 pub(crate) struct Member {
     pub id: Coordinate,
     /// The position of a module that needs it, unless `--packages` names it.
@@ -32,7 +34,10 @@ impl Graph<'_> {
             || self.order.iter().filter_map(|&node| Some((node, self.nodes[node].miss()?)));
         // A failure counts only in the whole graph: what is still on its way may avoid it.
         match misses().find(|(_, miss)| matches!(miss, Miss::Pending)).or_else(|| misses().next()) {
-            None => Ok(self.order.iter().map(|&node| self.member(node)).collect()),
+            None => {
+                let places = self.order.iter().copied().zip(0..).collect();
+                Ok(self.order.iter().map(|&node| self.member(node, &places)).collect())
+            }
             Some((_, Miss::Pending)) => Err(Miss::Pending),
             Some((node, Miss::Failed(error))) => {
                 let mut error = error.clone();
@@ -83,17 +88,17 @@ impl Graph<'_> {
         chain
     }
 
-    fn member(&self, node: NodeId) -> Member {
+    fn member(&self, node: NodeId, places: &HashMap<NodeId, usize>) -> Member {
         let evicted = self.is_evicted(node);
         let Node { id, callers, .. } = &self.nodes[node];
         // Best is a depender that stays and asked for this version.
         let caller =
-            callers.iter().min_by_key(|(caller, by)| (self.is_evicted(*caller), by.id != *id));
+            callers.iter().min_by_key(|(caller, by)| (self.is_evicted(**caller), by.id != *id));
         let winner = self.nodes[ROOT].winners.get(&id.module);
         let replacement = winner.filter(|&&winner| winner != node && !self.is_evicted(winner));
         Member {
             id: id.clone(),
-            needed_by: caller.and_then(|(caller, _)| self.order.iter().position(|n| n == caller)),
+            needed_by: caller.and_then(|(caller, _)| places.get(caller).copied()),
             evicted,
             replacement: replacement.map(|&winner| self.nodes[winner].id.clone()),
             artifacts: if evicted { Vec::new() } else { self.artifacts(node) },
@@ -114,7 +119,7 @@ impl Graph<'_> {
             let inherited = named(&node.inherited, |depender| depender != ROOT).into_iter();
             artifacts.extend(inherited.map(|artifact| Artifact { optional: true, ..artifact }));
         } else if dependers(node)
-            .any(|(depender, _, by)| *depender != ROOT || by.artifacts.is_empty())
+            .any(|((depender, ..), by)| *depender != ROOT || by.artifacts.is_empty())
         {
             for conf in node.confs() {
                 let own = descriptor.select(&conf).unwrap_or_default().into_iter();
@@ -134,15 +139,15 @@ impl Graph<'_> {
     }
 }
 
-fn dependers(node: &Node) -> impl Iterator<Item = &super::Depender> {
+fn dependers(node: &Node) -> impl Iterator<Item = (&Depender, &Rc<Dependency>)> {
     node.usage.dependers.iter().chain(&node.inherited.dependers)
 }
 
 /// The files that some of the dependers ask for by name.
 fn named(usage: &Usage, by: impl Fn(NodeId) -> bool) -> Vec<Artifact> {
-    let dependers = usage.dependers.iter().filter(|(depender, ..)| by(*depender));
+    let dependers = usage.dependers.iter().filter(|((depender, ..), _)| by(*depender));
     dependers
-        .flat_map(|(_, conf, declaration)| for_conf(&declaration.artifacts, conf))
+        .flat_map(|((_, conf, _), declaration)| for_conf(&declaration.artifacts, conf))
         .cloned()
         .collect()
 }

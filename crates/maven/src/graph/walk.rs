@@ -1,5 +1,6 @@
 //! The depth-first walk.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::{Eviction, Graph, Node, NodeId, VisitId, add};
@@ -59,6 +60,7 @@ impl Graph<'_> {
     /// Records the request. Returns whether the node had anything left to enter.
     fn load(&mut self, visit: VisitId, request: &Conf) -> bool {
         let super::Visit { node, account, parent_conf, .. } = self.visits[visit].clone();
+        self.changes.push(node);
         let is_new = self.nodes[node].descriptor.is_none();
         let has_work = !self.is_evicted(node) && (is_new || !self.nodes[node].requested.is_empty());
         if has_work && is_new {
@@ -103,12 +105,12 @@ impl Graph<'_> {
             return Ok(());
         }
         // All the dependencies take their places before any of them is entered.
-        let mut children = Vec::new();
+        let (mut children, mut placed) = (Vec::new(), HashSet::new());
         for declaration in self.dependencies(node, conf, visit) {
             let child = self.index.get(&declaration.id).copied();
             let child = child.unwrap_or_else(|| self.new_node(&declaration));
             self.link(node, conf, child, &declaration);
-            if children.iter().all(|&known: &VisitId| self.visits[known].node != child) {
+            if placed.insert(child) {
                 children.push(self.visit(child, Some(visit), conf.clone(), child)?);
             }
         }
@@ -120,11 +122,8 @@ impl Graph<'_> {
     fn enter_child(&mut self, child: VisitId, parent: NodeId, conf: &Conf) -> Result<(), Error> {
         let Node { usage, inherited, .. } = self.node(child);
         let mut requests = Vec::new();
-        for (depender, depender_conf, wanted) in usage.wanted.iter().chain(&inherited.wanted) {
-            if *depender == parent && depender_conf == conf {
-                add(&mut requests, wanted.clone());
-            }
-        }
+        let wanted = [usage, inherited].map(|usage| usage.wanted_by.get(&(parent, conf.clone())));
+        wanted.into_iter().flatten().flatten().for_each(|it| add(&mut requests, it.clone()));
         in_java_order(requests).iter().try_for_each(|request| self.enter(child, request))?;
         // Others may have asked for more of it in the meantime.
         if !self.is_evicted(self.visits[child].node) && self.node(child).miss().is_none() {
@@ -138,7 +137,7 @@ impl Graph<'_> {
     fn is_transitive(&self, visit: VisitId) -> bool {
         self.visits[visit].parent.is_none()
             || self.declaration(visit).is_some_and(|declaration| declaration.transitive)
-            || self.node(visit).inherited.dependers.iter().any(|(_, _, other)| other.transitive)
+            || self.node(visit).inherited.dependers.values().any(|other| other.transitive)
     }
 
     /// What `conf` of `node` needs, at the versions that the ancestors of `seen_from` impose.
@@ -176,13 +175,16 @@ impl Graph<'_> {
     }
 
     pub(super) fn link(&mut self, parent: NodeId, conf: &Conf, child: NodeId, by: &Rc<Dependency>) {
+        let earlier = self.nodes[child].declarations.insert(parent, by.clone());
+        if earlier.is_none_or(|earlier| !Rc::ptr_eq(&earlier, by) && earlier != *by) {
+            self.changes.push(child);
+        }
         let child = &mut self.nodes[child];
-        child.declarations.insert(parent, by.clone());
         child.add_caller(parent, by);
         let descriptor = child.loaded().cloned();
         for wanted in for_conf(&by.mapping, conf) {
             child.request(wanted);
-            add(&mut child.usage.wanted, (parent, conf.clone(), wanted.clone()));
+            child.usage.want(parent, conf, wanted);
             match &descriptor {
                 Some(descriptor) => use_conf(&mut child.usage.confs, descriptor, wanted),
                 None => add(&mut child.usage.confs, wanted.clone()),
@@ -197,9 +199,7 @@ impl Graph<'_> {
         other: NodeId,
     ) -> Result<VisitId, Error> {
         let super::Visit { parent, parent_conf, account, .. } = self.visits[visit].clone();
-        let mut visits = self.nodes[other].visits.iter().copied();
-        let Some(known) = visits.find(|&known| self.parent_node(known) == self.parent_node(visit))
-        else {
+        let Some(&known) = self.nodes[other].visits.get(&self.parent_node(visit)) else {
             return self.visit(other, parent, parent_conf, account);
         };
         self.visits[known].parent_conf = parent_conf;
