@@ -27,14 +27,14 @@ pub struct Launch {
     pub env: Env,
     pub java: Java,
     pub archive: Archive,
+    /// Otherwise it is a shell, whose JVM starts later, through another ferro.
+    is_jvm: bool,
 }
 
 pub fn run(mut submission: Submission) -> Result<ExitCode> {
     let mut launch = plan(&mut submission)?;
     submission.report_findings()?;
-    // A shell's JVM starts later, through another ferro.
-    let is_jvm = launch.program == launch.java.program();
-    if let Some((submit, option)) = Submit::here(&submission.job).filter(|_| is_jvm) {
+    if let Some((submit, option)) = Submit::here(&submission.job).filter(|_| launch.is_jvm) {
         submit.record(&submission.site.env);
         launch.words.insert(0, option);
     }
@@ -70,13 +70,14 @@ pub fn plan(submission: &mut Submission) -> Result<Launch> {
             env.set("SPARK_HOME", home.to_string_lossy());
         }
         let archive = Archive::Unusable("the shell starts its JVM later, through ferro".into());
-        return Ok(Launch { program, words, env, java, archive });
+        return Ok(Launch { program, words, env, java, archive, is_jvm: false });
     }
     let mut driver = launcher(site)?.driver(job, &arguments, &env)?;
     let findings = checks::driver(submission, &driver, &java);
     let archive = tuning::apply(&mut driver, site, &java, &job.conf)?;
     submission.add_findings(findings);
-    Ok(Launch { program: java.program(), words: driver.to_words(), env: driver.env, java, archive })
+    let (program, words) = (java.program(), driver.to_words());
+    Ok(Launch { program, words, env: driver.env, java, archive, is_jvm: true })
 }
 
 impl Launch {
