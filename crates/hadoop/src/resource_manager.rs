@@ -84,7 +84,7 @@ impl ResourceManager {
     /// of one id, so sending again after a lost reply or a failover makes no second application.
     pub async fn submit(&self, submission: &Submission) -> Result<Report> {
         let mut sent = false;
-        let mut pause = Duration::from_millis(1);
+        let mut pause = Duration::from_micros(300);
         loop {
             if !sent {
                 self.call::<()>("submitApplication", One(submission.clone())).await?;
@@ -93,7 +93,10 @@ impl ResourceManager {
                 Some(report) if report.state() >= State::Accepted => return Ok(report),
                 report => sent = report.is_some(),
             }
-            sleep(pause).await;
+            // The timer counts in milliseconds, so at first the round trip is the only pause.
+            if pause.as_millis() > 0 {
+                sleep(pause).await;
+            }
             pause = (pause * 3 / 2).min(Duration::from_millis(200));
         }
     }

@@ -1,15 +1,21 @@
 //! A new file, written in parts.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::time::Duration;
+use std::{fs, future};
 
 use hdfs_native::Client;
+use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileWriter;
 use tokio::time::sleep;
 
 use crate::files::{At, CHUNK};
 use crate::{Files, Location, Result, Status};
+
+/// The timer rounds up to its next millisecond.
+const FIRST_PAUSE: Duration = Duration::from_micros(125);
+/// From here on the library's own sleep is no longer than ours.
+const LAST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) enum Sink {
     Local(fs::File),
@@ -60,28 +66,31 @@ async fn close(
     path: &str,
     length: usize,
 ) -> hdfs_native::Result<()> {
-    let is_whole = async || hdfs.get_file_info(path).await.is_ok_and(|it| it.length == length);
-    let mut pauses = [2, 4, 8, 16, 32, 64, 128].map(Duration::from_millis).into_iter();
-    let mut was_dropped = false;
+    let whole = async || hdfs.get_file_info(path).await.ok().filter(|it| it.length == length);
+    // A new file's two times are equal until it is closed.
+    let is_open = |file: FileStatus| file.modification_time == file.access_time;
+    let (mut pause, mut was_dropped) = (FIRST_PAUSE, false);
     let closed = loop {
-        let Some(pause) = pauses.next() else { break writer.close().await };
-        let committed = async {
-            sleep(pause).await;
-            while !is_whole().await {
+        let put_off = async {
+            while pause < LAST_PAUSE {
                 sleep(pause).await;
+                pause *= 2;
+                if whole().await.is_some_and(is_open) {
+                    return;
+                }
             }
-            sleep(pause).await;
+            future::pending().await
         };
         tokio::select! {
             biased;
             closed = writer.close() => break closed,
-            () = committed => was_dropped = true,
+            () = put_off => was_dropped = true,
         }
     };
     // What was dropped may have been a request that succeeded. The next is then refused.
     let is_closed = async || matches!(hdfs.recover_lease(path).await, Ok(true));
     match closed {
-        Err(_) if was_dropped && is_closed().await && is_whole().await => Ok(()),
+        Err(_) if was_dropped && is_closed().await && whole().await.is_some() => Ok(()),
         closed => closed,
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -20,6 +21,8 @@ use crate::output;
 use crate::project::python::Reusable;
 
 const UPLOADS_AT_ONCE: usize = 6;
+/// Nothing beside the hour for which a use protects the shared jars.
+const BRIEF: Duration = Duration::from_secs(1);
 
 /// Where a shipment's bytes are.
 pub enum Content {
@@ -54,6 +57,7 @@ struct Placed {
 impl Staging<'_> {
     /// Follows `make_folder`. `contents` has one item for each of the plan's shipments.
     pub async fn fill(&self, contents: &[Content], env: &Env) -> Result<Vec<Link>> {
+        let began = Instant::now();
         let (conf, site, env) = (self.plan.conf.clone(), self.files.site().clone(), env.clone());
         let packing = spawn_blocking(move || conf_archive::begin(&conf, &site, &env));
         let target = self.folder.join(conf_archive::NAME);
@@ -79,7 +83,7 @@ impl Staging<'_> {
             file.write(rest).await.with_context(failure)?;
             file.finish().await.with_context(failure)
         };
-        let (status, ()) = tokio::try_join!(closing, self.hold_jars(&placed))?;
+        let (status, ()) = tokio::try_join!(closing, self.hold_jars(&placed, began))?;
         let archive = Placed { status, public: false };
         let links = shipped().map(|(it, placed)| placed.link(&it.link, it.unpack));
         Ok(links.chain([archive.link(CONF_LINK, true)]).collect())
@@ -164,8 +168,10 @@ impl Staging<'_> {
     }
 
     /// The other uploads may have taken long enough for the shared jars to look unused.
-    async fn hold_jars(&self, placed: &[Placed]) -> Result<()> {
-        let Some(store) = &self.store else { return Ok(()) };
+    async fn hold_jars(&self, placed: &[Placed], began: Instant) -> Result<()> {
+        let Some(store) = self.store.as_ref().filter(|_| began.elapsed() > BRIEF) else {
+            return Ok(());
+        };
         for archive in placed.iter().map(|it| &it.status.location).filter(|it| store.holds(it)) {
             store.touch(archive).await?;
         }
