@@ -150,8 +150,11 @@ pub fn direct_client(with_tls: bool) -> reqwest::blocking::ClientBuilder {
 /// Makes ring the process's TLS provider. Call it before building any TLS client.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and portable")]
 pub fn install_crypto() {
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The first group's key is made for each connection, and P-384's takes milliseconds.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
     // An error means that a provider is in place already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = provider.install_default();
 }
 
 fn redirected(from: &url::Url, location: &str) -> Result<url::Url, Fault> {
