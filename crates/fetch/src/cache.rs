@@ -56,7 +56,7 @@ impl Cache {
         format!("{:.32x}", hash.finalize())
     }
 
-    /// `kind` ends in the version of its format, such as `archives-v1`. Never waits or builds.
+    /// `kind` ends in the version of its format, such as `archives-v2`. Never waits or builds.
     pub fn get(&self, kind: &str, name: &str) -> Option<Entry> {
         let path = self.root.join(kind).join(name);
         let marker = path.join(MARKER);

@@ -12,12 +12,12 @@ use fs_err::File;
 use jvm::jar::{self, Jar};
 use serde::{Deserialize, Serialize};
 
-use super::class_path::{ClassPath, Contents, Jars};
+use super::class_path::{ClassPath, Contents, Jars, spelled_apart};
 use super::training;
 use crate::site::Site;
 use crate::toolchain::java::Java;
 
-const KIND: &str = "archives-v1";
+const KIND: &str = "archives-v2";
 const ARCHIVE: &str = "classes.jsa";
 const INDEX: &str = "index.json";
 const RETRY_AFTER: Duration = Duration::from_hours(24);
@@ -151,15 +151,19 @@ impl Recipe {
         let top_names = top_names(self.jars.before.iter().chain(&self.jars.own))?;
         let contents = Contents { jars: self.jars.clone(), copies, top_names };
         let archive = folder.join(ARCHIVE);
-        let mut java = training::java(self, folder);
-        java.args(["-Xshare:dump", "-Xmx1g"]).args(&self.layout);
-        java.arg(format!(
-            "-XX:SharedClassListFile={}",
-            classes.path().join(training::LIST).display()
-        ));
-        java.arg(format!("-XX:SharedArchiveFile={}", archive.display()));
-        java.arg("-cp").arg(contents.class_path().join(":"));
-        training::finish(java).context("the JVM could not write the archive")?;
+        let java = |words: [&str; 2], class_path: Vec<String>| {
+            let mut java = training::java(self, folder);
+            java.arg("-Xmx1g").args(&self.layout).arg("-cp").arg(class_path.join(":"));
+            java.arg(format!("-XX:SharedArchiveFile={}", archive.display())).args(words);
+            training::finish(java)
+        };
+        let list = classes.path().join(training::LIST);
+        let list = format!("-XX:SharedClassListFile={}", list.display());
+        java(["-Xshare:dump", &list], spelled_apart(contents.class_path()))
+            .context("the JVM could not write the archive")?;
+        // A driver's JVM would go without it in silence, and without the JDK's own as well.
+        java(["-Xshare:on", "-version"], contents.class_path())
+            .context("the JVM refuses its own archive")?;
         File::open(archive)?.sync_all()?;
         Ok(Index::Built { stamps: made(folder, &contents), contents })
     }

@@ -4,7 +4,7 @@
 //! and makes none with a folder among them. So the folders move behind the jars, which changes
 //! nothing as long as no jar holds a name that a folder holds too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -96,6 +96,19 @@ impl Contents {
     }
 }
 
+/// Java 21 drops a repeated path as it writes an archive, and then misses it as it reads one.
+/// Writing, it goes by the spelling; reading, by the file.
+pub fn spelled_apart(paths: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let respell = |mut path: String| {
+        while !seen.insert(path.clone()) {
+            path.insert_str(path.rfind('/').map_or(0, |slash| slash + 1), "./");
+        }
+        path
+    };
+    paths.into_iter().map(respell).collect()
+}
+
 fn has_jars(entry: &str) -> bool {
     expand(entry).iter().any(|path| path.is_file())
 }
@@ -108,6 +121,13 @@ fn files(entries: &[String]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_spelling_comes_twice() {
+        let paths = ["/x/a.jar", "/x/b.jar", "/x/a.jar", "/x/a.jar"].map(String::from);
+        let expected = ["/x/a.jar", "/x/b.jar", "/x/./a.jar", "/x/././a.jar"];
+        assert_eq!(spelled_apart(paths.into()), expected);
+    }
 
     #[test]
     fn folders_move_behind_the_jars_unless_that_would_hide_a_file() {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::context::{Context, FERRO, SPARK_3, lasting_cache, project, run};
@@ -32,19 +33,27 @@ fn executor_runs_from_archive(context: &Context) -> bool {
 fn runs_from_archive(context: &Context) -> bool {
     let outcome = context.run(&format!("submit {LOG_LOADS} app.jar")).succeeded();
     assert!(outcome.stdout.starts_with("args=[]"), "{}", outcome.stdout);
+    loaded_from_archive(context)
+}
+
+fn loaded_from_archive(context: &Context) -> bool {
     let loads = fs::read_to_string(context.path("loads.txt")).unwrap();
     loads.contains("org.apache.spark.SparkConf source: shared objects file")
+}
+
+/// The training is the slow part, so it is shared with the other checks.
+fn share_training(context: &Context) {
+    fs::create_dir_all(lasting_cache().join("classes-v1")).unwrap();
+    fs::create_dir(context.path("cache")).unwrap();
+    let classes = context.path("cache/classes-v1");
+    std::os::unix::fs::symlink(lasting_cache().join("classes-v1"), classes).unwrap();
 }
 
 #[test]
 fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
     let context = Context::new().with_app();
     context.write("conf/spark-defaults.conf", "spark.x.a 1");
-    // The training is the slow part, so it is shared with the other checks.
-    fs::create_dir_all(lasting_cache().join("classes-v1")).unwrap();
-    fs::create_dir(context.path("cache")).unwrap();
-    let classes = context.path("cache/classes-v1");
-    std::os::unix::fs::symlink(lasting_cache().join("classes-v1"), classes).unwrap();
+    share_training(&context);
 
     // The caller reads three pipes to their end, so the builder may hold none of them.
     let mut first = context.command("sh");
@@ -61,7 +70,7 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
     assert!(executor_runs_from_archive(&context));
     context.run("java -version").succeeded().says("Runtime Environment");
     context.run("cache warm").succeeded().lacks("building");
-    context.run("cache list").succeeded().prints("archives-v1").prints("Spark 4.2.1 on Java");
+    context.run("cache list").succeeded().prints("archives-v2").prints("Spark 4.2.1 on Java");
 
     assert!(archive_state(&context, "-c spark.ferro.tuning=off").contains("tuning is off"));
     assert!(archive_state(&context, "--driver-java-options -Xshare:off").contains("-Xshare"));
@@ -81,13 +90,29 @@ fn an_archive_is_built_after_the_first_job_and_never_costs_a_later_one() {
     rejecting.env("_JAVA_OPTIONS", "-Xmx40g");
     assert!(run(&mut rejecting).succeeded().stdout.starts_with("args=[]"));
 
-    let files = files_in_entry(&context, "archives-v1");
+    let files = files_in_entry(&context, "archives-v2");
     let archive = files.iter().find(|file| file.ends_with("classes.jsa")).unwrap();
     fs::remove_file(archive).unwrap();
     fs::write(archive, "cut off").unwrap();
     assert!(!runs_from_archive(&context));
     context.run("cache prune").succeeded();
-    assert_eq!(files_in_entry(&context, "archives-v1"), [] as [PathBuf; 0]);
+    assert_eq!(files_in_entry(&context, "archives-v2"), [] as [PathBuf; 0]);
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn java_21_takes_the_archive_though_the_class_path_repeats_a_jar() {
+    let (context, prefix) = (Context::new().with_app(), lasting_cache().join("openjdk-21"));
+    let java_home = prefix.join("lib/jvm");
+    if !java_home.exists() {
+        let words = ["create", "-qy", "-c", "conda-forge", "openjdk=21", "-p"];
+        run(Command::new("micromamba").args(words).arg(prefix)).succeeded();
+    }
+    share_training(&context);
+    let ferro = |line: &str| run(context.ferro(line).env("JAVA_HOME", &java_home)).succeeded();
+    ferro("cache warm").says("on Java 21");
+    ferro(&format!("submit {LOG_LOADS} app.jar"));
+    assert!(loaded_from_archive(&context));
 }
 
 #[test]
