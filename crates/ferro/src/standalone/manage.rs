@@ -16,8 +16,8 @@ use super::logs::Logs;
 use super::masters::{Dialer, Masters};
 use super::{driver, wait};
 use crate::cluster::{Cluster, Context, LogOptions};
-use crate::output;
 use crate::signals::Lookout;
+use crate::{cache, output};
 
 const DEFAULT_RPC_PORT: &str = ":7077";
 
@@ -39,7 +39,7 @@ impl Standalone {
         spark: Option<&Installation>,
     ) -> spark::Result<Self> {
         let patience = Patience::new(conf)?;
-        let dialer = Dialer::new(conf, spark)?;
+        let dialer = Dialer::new(conf, spark, cache::open(env))?;
         let masters =
             Masters::new(standalone::addresses(master), protocols, dialer, patience.for_leader);
         let variable = env.setting("SPARK_MASTER_WEBUI_PORT", UI_PORT_KEY);

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fetch::cache::Cache;
 use spark::standalone::rpc::Driver;
 use spark::standalone::{self, LEADER_TIMEOUT_KEY, Patience, Plan, Protocol, Reply, Request};
 use spark::{Conf, Installation, Problem, Result};
@@ -28,6 +29,7 @@ pub struct Dialer {
     pub http: Http,
     /// The source of RPC's serialization ids, or why RPC is out of reach.
     spark: Result<Installation>,
+    cache: Cache,
     version: String,
     timeout: Duration,
 }
@@ -56,7 +58,7 @@ impl Leader {
 }
 
 impl Dialer {
-    pub fn new(conf: &Conf, spark: Option<&Installation>) -> Result<Self> {
+    pub fn new(conf: &Conf, spark: Option<&Installation>, cache: Cache) -> Result<Self> {
         let use_rest = "use the master's REST port (6066)";
         let version = spark.map(|spark| spark.version.to_string()).unwrap_or_default();
         let spark = match (standalone::secures_rpc(conf), spark) {
@@ -72,11 +74,12 @@ impl Dialer {
             (None, Some(spark)) => Ok(spark.clone()),
         };
         let timeout = Patience::new(conf)?.for_reply;
-        Ok(Self { http: Http::new(conf, timeout)?, spark, version, timeout })
+        Ok(Self { http: Http::new(conf, timeout)?, spark, cache, version, timeout })
     }
 
     pub fn open_rpc(&self, address: &str) -> Outcome<rpc::Connection> {
-        rpc::Connection::open(address, self.spark.as_ref().map_err(Clone::clone)?, self.timeout)
+        let spark = self.spark.as_ref().map_err(Clone::clone)?;
+        rpc::Connection::open(address, spark, &self.cache, self.timeout)
     }
 
     fn ask(&self, to: &mut Leader, request: Request) -> Outcome<Reply> {

@@ -1,16 +1,18 @@
 //! One connection to a master's RPC port: Netty's frames around Java-serialized messages.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use fetch::cache::Cache;
 use jvm::serial::{self, Data, Graph, Item};
 use spark::standalone::rpc::{self, Driver, Scala};
 use spark::standalone::{REST_KEY, Reply, Request};
 use spark::{Installation, Problem};
 
 use super::{Deadline, Fault, cause};
-use crate::toolchain::class_id;
+use crate::toolchain::{class_id, rpc_class_ids};
 
 pub const SPEAKS_HTTP: &str = "this port speaks HTTP, not Spark's RPC";
 /// A master's state with its 200 finished drivers takes a few MiB.
@@ -26,12 +28,18 @@ const HEADER: usize = 8 + 1 + 8 + 4;
 pub struct Connection {
     stream: TcpStream,
     spark: Installation,
+    class_ids: BTreeMap<String, i64>,
     requests: u64,
     timeout: Duration,
 }
 
 impl Connection {
-    pub fn open(address: &str, spark: &Installation, timeout: Duration) -> Result<Self, Fault> {
+    pub fn open(
+        address: &str,
+        spark: &Installation,
+        cache: &Cache,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
         let connect = || {
             let mut outcome = Err(io::Error::other("the name has no address"));
             for address in address.to_socket_addrs()? {
@@ -44,7 +52,8 @@ impl Connection {
             io::Result::Ok(stream)
         };
         let stream = connect().map_err(|error| Fault::Unreachable(cause(&error)))?;
-        Ok(Self { stream, spark: spark.clone(), requests: 0, timeout })
+        let class_ids = rpc_class_ids(cache, spark);
+        Ok(Self { stream, spark: spark.clone(), class_ids, requests: 0, timeout })
     }
 
     pub fn ask(&mut self, request: Request) -> Result<Reply, Fault> {
@@ -66,7 +75,10 @@ impl Connection {
     }
 
     fn call<T>(&mut self, message: &Data, read: impl Fn(Item) -> Option<T>) -> Result<T, Fault> {
-        let body = serial::write(message, &mut |class| class_id(&self.spark, class))?;
+        let mut id = |class: &str| {
+            self.class_ids.get(class).map_or_else(|| class_id(&self.spark, class), |id| Ok(*id))
+        };
+        let body = serial::write(message, &mut id)?;
         let answer = self.exchange(&[ENVELOPE, &body].concat())?;
         let understand = |root: Item| {
             read(root).ok_or_else(|| {

@@ -9,7 +9,7 @@ mod tarball;
 mod temurin;
 mod wanted;
 
-pub use class_id::class_id;
+pub use class_id::{class_id, rpc_class_ids};
 pub use facts::cached;
 pub use find::{PIN_KEY, check_pin, find_spark, read_home};
 pub use managed::find_or_install;

@@ -10,6 +10,28 @@ const STATES: [&str; 8] =
     ["SUBMITTED", "RUNNING", "FINISHED", "RELAUNCHING", "UNKNOWN", "KILLED", "FAILED", "ERROR"];
 const WRAPPER: &str = "org.apache.spark.deploy.worker.DriverWrapper";
 
+/// Those that the requests are made of, in either line of Scala, so that their ids can be kept.
+pub const CLASSES: &[&str] = &[
+    "org.apache.spark.deploy.Command",
+    "org.apache.spark.deploy.DeployMessages$RequestDriverStatus",
+    "org.apache.spark.deploy.DeployMessages$RequestKillDriver",
+    "org.apache.spark.deploy.DeployMessages$RequestMasterState$",
+    "org.apache.spark.deploy.DeployMessages$RequestSubmitDriver",
+    "org.apache.spark.deploy.DriverDescription",
+    "org.apache.spark.deploy.master.MasterMessages$BoundPortsRequest$",
+    "org.apache.spark.resource.ResourceRequirement",
+    "scala.Tuple2",
+    "scala.collection.IterableFactory$ToFactory",
+    "scala.collection.MapFactory$ToFactory",
+    "scala.collection.generic.DefaultSerializationProxy",
+    "scala.collection.immutable.HashMap$SerializationProxy",
+    "scala.collection.immutable.List$",
+    "scala.collection.immutable.List$SerializationProxy",
+    "scala.collection.immutable.ListSerializeEnd$",
+    "scala.collection.immutable.Map$",
+    "scala.runtime.ModuleSerializationProxy",
+];
+
 /// The two lines of Scala serialize their collections differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scala {
@@ -247,10 +269,30 @@ fn texts(sequence: Item<'_>) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::Env;
     use crate::job::tests::job;
     use crate::resource::tests::EmptyDisk;
+
+    #[test]
+    fn the_list_of_classes_is_that_of_the_requests() {
+        let line = "--master spark://a:1 --deploy-mode cluster --class A a.jar";
+        let job = job(line, "spark.driver.resource.gpu.amount 1", &[]).unwrap();
+        let mut plan = Plan::new(&job, &Env::default(), &EmptyDisk, 7).unwrap();
+        plan.rpc_variables.push(("A".into(), "b".into()));
+        let mut used = BTreeSet::new();
+        for scala in [Scala::V2_12, Scala::V2_13] {
+            let requests = [Request::Submit(&plan), Request::Status("a"), Request::Kill("a")];
+            let messages = requests.into_iter().map(|request| scala.request(request, &[]));
+            for message in messages.chain([scala.ports_request(), scala.state_request()]) {
+                let mut id = |class: &str| Ok::<_, ()>(used.insert(class.to_owned()).into());
+                jvm::serial::write(&message, &mut id).unwrap();
+            }
+        }
+        assert_eq!(Vec::from_iter(used), CLASSES);
+    }
 
     #[test]
     fn a_driver_with_more_arguments_is_from_another_submit() {
