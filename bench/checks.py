@@ -55,7 +55,7 @@ def milliseconds(command: harness.Command, work: Path, first: bool) -> float:
     times = []
     for _ in range(RUNS):
         if first:
-            shutil.rmtree(work / "cache/facts-v1", ignore_errors=True)
+            shutil.rmtree(work / "cache/facts-v2", ignore_errors=True)
         start = time.perf_counter()
         subprocess.run(command, env=env, cwd=work, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - start)

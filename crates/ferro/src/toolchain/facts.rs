@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use spark::Installation;
 
-const KIND: &str = "facts-v1";
+const KIND: &str = "facts-v2";
 const FILE: &str = "table.json";
 
 /// What `read` gives, for as long as the files in `from` stay as they are. A cache that is damaged

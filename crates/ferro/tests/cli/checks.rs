@@ -158,7 +158,7 @@ fn the_table_of_settings_survives_a_damaged_or_unwritable_cache() {
     let first = findings(&context, words);
     assert_has(&first, "warning unknown-key", &["spark.ui.enabled?"]);
     let entries =
-        fs::read_dir(context.path("cache/facts-v1")).unwrap().map(|at| at.unwrap().path());
+        fs::read_dir(context.path("cache/facts-v2")).unwrap().map(|at| at.unwrap().path());
     let table = entries.map(|at| at.join("table.json")).find(|at| at.exists()).unwrap();
     assert_eq!(findings(&context, words), first);
     fs::write(table, "{").unwrap();
@@ -166,6 +166,12 @@ fn the_table_of_settings_survives_a_damaged_or_unwritable_cache() {
     let mut explain = context.ferro(&format!("explain --json {words}"));
     assert_eq!(findings_of(explain.env("FERRO_CACHE_DIR", "/dev/null/cache")), first);
     assert_clean(&context, &format!("-c spark.ferro.checks.skip=unknown-key {words}"));
+}
+
+#[test]
+fn a_slip_in_one_of_ferros_keys_is_not_laid_at_sparks_door() {
+    let found = findings(&context(SPARK_4), "-c spark.ferro.tunning=off job.py");
+    assert_has(&found, "warning unknown-key", &["ferro has no setting", "spark.ferro.tuning?"]);
 }
 
 #[test]

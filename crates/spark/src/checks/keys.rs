@@ -1,6 +1,8 @@
 //! Keys that Spark will not read. Jobs and libraries have keys of their own, so an unknown key is
 //! a finding only if it is very close to one of Spark's.
 
+use std::cell::LazyCell;
+
 use super::known::{Known, Retired};
 use super::{Finding, Subject};
 use crate::{Origin, Problem, Setting};
@@ -92,8 +94,9 @@ pub(super) fn unknown(subject @ Subject { known, spark, .. }: &Subject) -> Vec<F
         let is_ours = |at: &&str| *at == key || (at.ends_with('.') && key.starts_with(at));
         !is_declared && !UNDECLARED.iter().any(is_ours) && is_plain(key) && !known.kinds.is_empty()
     };
-    let declared = known.kinds.keys().map(String::as_str).chain(UNDECLARED.iter().copied());
+    let declared = known.kinds.keys().chain(UNDECLARED.iter().copied());
     let (families, keys): (Vec<_>, Vec<_>) = declared.partition(|key| key.ends_with('.'));
+    let keys = LazyCell::new(|| Vec::from_iter(keys.iter().map(|key| (*key, alphabet(key)))));
     let meant = |typed: &str| meant(typed, known, &keys, &families);
     let finding = |setting: &Setting| {
         let forgotten = FORGOTTEN.iter().find(|(start, _)| setting.key.starts_with(start));
@@ -101,8 +104,11 @@ pub(super) fn unknown(subject @ Subject { known, spark, .. }: &Subject) -> Vec<F
             Some((_, advice)) => ("retired-key", advice.to_string()),
             None => ("unknown-key", format!("did you mean {}?", meant(&setting.key)?)),
         };
-        let problem =
-            Problem::new(format!("Spark {} has no setting {}", spark.version, setting.key));
+        let owner = match setting.key.starts_with("spark.ferro.") {
+            true => "ferro".to_owned(),
+            false => format!("Spark {}", spark.version),
+        };
+        let problem = Problem::new(format!("{owner} has no setting {}", setting.key));
         Some(Finding::warning(check, problem.evidence(subject.show(setting)).hint(hint)))
     };
     subject.written().filter(|at| is_unknown(&at.key)).take(COMPARED).filter_map(finding).collect()
@@ -134,15 +140,15 @@ pub(super) fn retired(subject: &Subject) -> Vec<Finding> {
     subject.written().filter_map(finding).collect()
 }
 
-/// The known key that `typed` is a slip for.
-fn meant(typed: &str, known: &Known, keys: &[&str], families: &[&str]) -> Option<String> {
+/// The known key that `typed` is a slip for. Each of `keys` comes with its `alphabet`.
+fn meant(typed: &str, known: &Known, keys: &[(&str, u64)], families: &[&str]) -> Option<String> {
     // The slowest test, so it comes last.
     let is_current = |key: &&str| !known.retired.contains_key(*key);
     let completed = [typed.replacen("spark.", "spark.sql.", 1), format!("{typed}.enabled")];
-    let near = keys
-        .iter()
-        .copied()
-        .filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
+    // A slip is two edits at most, and each changes two letters at most.
+    let own = alphabet(typed);
+    let near = keys.iter().filter(|(_, its)| (own ^ its).count_ones() <= 4).map(|(key, _)| *key);
+    let near = near.filter(|key| letters(key).eq(letters(typed)) || has_one_slip(typed, key));
     let near = near.filter(is_current);
     let in_family = |family: &str| {
         let start = family.strip_suffix('.')?;
@@ -151,8 +157,8 @@ fn meant(typed: &str, known: &Known, keys: &[&str], families: &[&str]) -> Option
         // Short names, such as `hive`, are a slip away from too many others.
         let is_long = start.rsplit('.').next()?.len() > 4;
         let is_near = is_long && head != start && has_one_slip(head, start);
-        let is_taken =
-            || keys.iter().chain(families).any(|key| key.starts_with(head) && is_current(key));
+        let all = || keys.iter().map(|(key, _)| key).chain(families);
+        let is_taken = || all().any(|key| key.starts_with(head) && is_current(key));
         (is_near && is_current(&family) && !is_taken()).then(|| format!("{start}{rest}"))
     };
     near.min_by_key(|key| strsim::damerau_levenshtein(key, typed))
@@ -164,6 +170,11 @@ fn meant(typed: &str, known: &Known, keys: &[&str], families: &[&str]) -> Option
 /// From the end, where keys differ soonest.
 fn letters(key: &str) -> impl Iterator<Item = u8> {
     key.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
+}
+
+/// A bit for each letter or digit that a key holds.
+fn alphabet(key: &str) -> u64 {
+    key.chars().filter_map(|c| c.to_digit(36)).fold(0, |bits, digit| bits | 1 << digit)
 }
 
 /// Whether the keys differ in one of their dotted parts, and little.

@@ -69,14 +69,56 @@ pub enum Retired {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Known {
-    /// A key that ends in a dot is the start of a family of keys.
-    pub kinds: BTreeMap<String, Kind>,
+    pub kinds: Kinds,
     pub retired: BTreeMap<String, Retired>,
+}
+
+/// The kind of each key. A key that ends in a dot is the start of a family of keys.
+///
+/// Nearly every submit loads these thousands to look up a few, so the keys share one string.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kinds {
+    text: String,
+    /// Where each key starts and ends, in the order of the keys.
+    entries: Vec<(usize, usize, Kind)>,
+}
+
+impl Kinds {
+    fn new(kinds: BTreeMap<String, Kind>) -> Self {
+        let mut text = String::new();
+        let add = |(key, kind): (String, Kind)| {
+            text.push_str(&key);
+            (text.len() - key.len(), text.len(), kind)
+        };
+        Self { entries: kinds.into_iter().map(add).collect(), text }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Kind> {
+        let at = self.entries.binary_search_by_key(&key, |entry| self.key(entry)).ok()?;
+        Some(&self.entries[at].2)
+    }
+
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| self.key(entry))
+    }
+
+    fn key(&self, (start, end, _): &(usize, usize, Kind)) -> &str {
+        self.text.get(*start..*end).unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
 pub struct Reader {
-    known: Known,
+    kinds: BTreeMap<String, Kind>,
+    retired: BTreeMap<String, Retired>,
     /// By class and field: a constant's text, or a declared setting's key.
     fields: HashMap<(String, String), String>,
     /// The strings that the code has made and not yet used.
@@ -95,7 +137,7 @@ pub struct Reader {
 impl Reader {
     pub fn read(&mut self, class: &Body) {
         for key in class.literals().filter(|text| is_key(text)) {
-            self.known.kinds.entry(key.to_owned()).or_default();
+            self.kinds.entry(key.to_owned()).or_default();
         }
         for method in class.methods.iter().filter(|method| method.name.ends_with("init>")) {
             class.steps(method).for_each(|step| self.step(step));
@@ -104,8 +146,8 @@ impl Reader {
 
     pub fn finish(mut self) -> Known {
         // Spark 3.5 reads this one without declaring it.
-        self.known.kinds.insert("spark.default.parallelism".into(), Kind::Int);
-        self.known
+        self.kinds.insert("spark.default.parallelism".into(), Kind::Int);
+        Known { kinds: Kinds::new(self.kinds), retired: self.retired }
     }
 
     fn step(&mut self, step: Step) {
@@ -145,7 +187,7 @@ impl Reader {
         self.fields.extend(held.map(|text| ((field.class.into(), field.name.into()), text)));
         let kind = std::mem::take(&mut self.kind);
         let keys = self.keys.drain(..).filter(|key| is_key(key));
-        self.known.kinds.extend(keys.map(|key| (key, kind.clone())));
+        self.kinds.extend(keys.map(|key| (key, kind.clone())));
         self.strings.clear();
     }
 
@@ -170,7 +212,7 @@ impl Reader {
             }
             ("ConfigBuilder", "withAlternative") => self.keys.append(&mut given),
             ("ConfigBuilder", "fallbackConf") => {
-                let kind = self.fetched.as_ref().and_then(|key| self.known.kinds.get(key));
+                let kind = self.fetched.as_ref().and_then(|key| self.kinds.get(key));
                 self.kind = kind.cloned().unwrap_or_default();
             }
             ("ConfigBuilder", name) if name.ends_with("Conf") => {
@@ -212,7 +254,7 @@ impl Reader {
             _ => return,
         };
         if is_key(&given[0]) {
-            self.known.retired.insert(given[0].clone(), retired);
+            self.retired.insert(given[0].clone(), retired);
         }
     }
 
