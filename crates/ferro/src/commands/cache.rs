@@ -109,7 +109,7 @@ fn row(entry: &Listed) -> [String; 4] {
     let (used, label) = match &entry.label {
         Some(label) if hours < 48 => (format!("{hours} h ago"), label.as_str()),
         Some(label) => (format!("{} days ago", hours / 24), label.as_str()),
-        None => ("never".to_owned(), "unfinished"),
+        None => ("never".to_owned(), "unfinished: being built, or cut off"),
     };
     [entry.kind.clone(), total(std::slice::from_ref(entry)), used, label.to_owned()]
 }

@@ -231,15 +231,19 @@ fn add_to_job(submission: &mut Submission, jars: Vec<PathBuf>) {
 fn explained(error: maven::Error, given: &Setting) -> Problem {
     let chain =
         (!error.chain.is_empty()).then(|| format!("needed by {}", error.chain.join(" -> ")));
-    let is_untrusted = error.answers.iter().any(|answer| answer.contains("certificate"));
+    let answered = |word| error.answers.iter().any(|answer| answer.contains(word));
+    let lacks_scala = |text: &str| text.contains("org.apache.spark") && !text.contains('_');
     let hint = match error.kind {
+        ErrorKind::NotFound if chain.is_none() && lacks_scala(&error.message) => {
+            "the name of a Spark module ends in its Scala version, such as spark-avro_2.13"
+        }
         ErrorKind::NotFound if chain.is_none() => {
             "check the coordinate, or add its repository with --repositories"
         }
         ErrorKind::NotFound => {
             "add its repository with --repositories, or leave it out with --exclude-packages"
         }
-        ErrorKind::Network if is_untrusted => {
+        ErrorKind::Network if answered("certificate") => {
             "name your certificate authority's file in SSL_CERT_FILE"
         }
         ErrorKind::Network => {
@@ -247,9 +251,12 @@ fn explained(error: maven::Error, given: &Setting) -> Problem {
         }
         ErrorKind::Busy => "try again later, or name a mirror in ~/.m2/settings.xml",
         ErrorKind::Denied => {
-            "give a login in ~/.m2/settings.xml, in ~/.netrc or in the repository's URL"
+            "give a login that it accepts in ~/.m2/settings.xml, in ~/.netrc or in its URL"
         }
         ErrorKind::Disk => "free some space with `ferro cache prune`, or set FERRO_CACHE_DIR",
+        ErrorKind::Invalid if answered("checksum") => {
+            "the repository's copy is damaged: tell its keepers, or use another repository"
+        }
         ErrorKind::Invalid | ErrorKind::Unsupported => {
             "try another version, or leave it out with --exclude-packages"
         }

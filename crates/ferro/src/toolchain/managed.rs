@@ -81,7 +81,9 @@ pub fn install_tarball(cache: &Cache, text: &str, sha512: Option<&str>) -> Resul
     let published = match sha512 {
         Some(given) => given.to_owned(),
         None => source.read_beside(".sha512").map_err(|error| {
-            Problem::new(format!("cannot read the tarball's checksum: {error:#}"))
+            let cause =
+                error.downcast().map_or_else(|it| format!("{it:#}"), |it: Problem| it.message);
+            Problem::new(format!("cannot read the tarball's checksum: {cause}"))
                 .hint("put its .sha512 file beside it, or give --sha512")
         })?,
     };
@@ -102,7 +104,9 @@ fn install(
     let no_spark = || format!("{name} holds no Spark: there is no jars/spark-core_*.jar in it");
     let entry = cache.get_or_build(KIND, name, &format!("Spark {name}"), |folder| {
         fill(folder)?;
-        inside(folder).map(drop).with_context(no_spark)
+        let spark = inside(folder).with_context(no_spark)?;
+        // pip's package has none, and a shim links to it.
+        anyhow::Ok(fs_err::create_dir_all(Path::new(&spark.home).join("conf"))?)
     })?;
     inside(&entry.keep())
         .with_context(|| format!("{}; run `ferro spark remove {name}`", no_spark()))

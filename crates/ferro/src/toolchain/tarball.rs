@@ -21,6 +21,10 @@ impl Source {
     pub fn parse(text: &str) -> Result<Self> {
         Ok(match text.strip_prefix("file://") {
             None if text.contains("://") => Self::Url(Link::parse(text)?),
+            path if Path::new(path.unwrap_or(text)).is_dir() => bail!(
+                Problem::new(format!("{text} is a folder, not a tarball"))
+                    .hint("a Spark that is unpacked needs no install: name it in SPARK_HOME")
+            ),
             path => Self::Path(std::fs::canonicalize(path.unwrap_or(text)).map_err(|error| {
                 Problem::new(format!("cannot read {text}: {error}"))
                     .hint("give a tarball's path or URL, or a version")

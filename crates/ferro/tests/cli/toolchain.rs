@@ -85,7 +85,12 @@ fn a_tarball_installs_by_path_or_url_only_with_the_right_checksum() {
     let context = Context::new();
     other_home(&context, "spark-3.4.4-bin", "3.4.4");
     shell(&context, "tar czf spark-3.4.4-bin.tgz spark-3.4.4-bin");
-    context.run("spark install spark-3.4.4-bin.tgz").exited(1).says("--sha512");
+    context.run("spark install spark-3.4.4-bin").exited(1).says("is a folder").says("SPARK_HOME");
+    context
+        .run("spark install spark-3.4.4-bin.tgz")
+        .exited(1)
+        .says("--sha512")
+        .lacks("permissions");
     let wrong = format!("spark install spark-3.4.4-bin.tgz --sha512 {}", "0".repeat(128));
     context.run(&wrong).exited(1).says("does not match its checksum");
     context.run("cache list").succeeded().lacks("spark-v1");
@@ -94,6 +99,7 @@ fn a_tarball_installs_by_path_or_url_only_with_the_right_checksum() {
     let server = Server::start(&context);
     let home = context.run(&format!("spark install {}spark-3.4.4-bin.tgz", server.url)).succeeded();
     assert_eq!(context.run("spark install spark-3.4.4-bin.tgz").succeeded().stdout, home.stdout);
+    assert!(PathBuf::from(home.stdout.trim()).join("conf").is_dir());
     run(searching(&context, "submit a.jar").env_remove("FERRO_ENGINE")).exited(7).prints("[a.jar]");
 
     context.run("cache prune").succeeded().prints("Removed 0");

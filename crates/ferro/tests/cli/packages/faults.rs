@@ -36,6 +36,7 @@ fn bad_poms_and_coordinates_are_named() {
         ("t:climb:1", "is not a valid artifact"),
         ("t:side:1", "is not a valid classifier"),
         ("t:..:1", "is not a valid artifact"),
+        ("org.apache.spark:spark-avro:4.2.1", "ends in its Scala version"),
         ("t:b", "groupId:artifactId:version"),
     ] {
         lab.submit(&format!("--packages {package}")).exited(1).says(cause).says("from --packages");
@@ -78,7 +79,7 @@ fn a_bad_download_never_reaches_the_cache() {
     submit().exited(1).says("the download was cut off");
     lab.server.state().cuts_jars = false;
     lab.context.write("central/t/a/1/a-1.jar", jar("tampered"));
-    submit().exited(1).says("checksum mismatch");
+    submit().exited(1).says("checksum mismatch").says("copy is damaged");
     lab.central.put("t/a/1/a-1.jar", "<html>Please sign in</html>");
     submit().exited(1).says("not a whole jar");
     lab.central.add("t:a:1", "");
