@@ -136,14 +136,19 @@ pub fn pack(entries: &[(String, Vec<u8>)]) -> io::Result<Vec<u8>> {
 }
 
 /// A zip that can take more entries.
-pub struct Packer(ZipArchiveWriter<Vec<u8>>);
+pub struct Packer {
+    archive: ZipArchiveWriter<Vec<u8>>,
+    /// Making one costs more than packing a small file.
+    encoder: DeflateEncoder<Vec<u8>>,
+}
 
 impl Packer {
     /// How every zip starts.
     pub const MAGIC: &[u8] = b"PK";
 
     pub fn new(entries: &[(String, Vec<u8>)]) -> io::Result<Self> {
-        let mut packer = Self(ZipArchiveWriter::new(Vec::new()));
+        let encoder = DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
+        let mut packer = Self { archive: ZipArchiveWriter::new(Vec::new()), encoder };
         entries.iter().try_for_each(|(name, content)| packer.add(name, content))?;
         Ok(packer)
     }
@@ -152,19 +157,19 @@ impl Packer {
     /// stored entry whose size comes after it.
     pub fn add(&mut self, name: &str, content: &[u8]) -> io::Result<()> {
         if name.ends_with('/') {
-            return self.0.new_dir(name).create().map_err(invalid);
+            return self.archive.new_dir(name).create().map_err(invalid);
         }
-        let file = self.0.new_file(name).compression_method(CompressionMethod::Deflate);
+        let file = self.archive.new_file(name).compression_method(CompressionMethod::Deflate);
         let (mut entry, config) = file.start().map_err(invalid)?;
-        let mut writer = config.wrap(DeflateEncoder::new(&mut entry, flate2::Compression::fast()));
+        let mut writer = config.wrap(&mut self.encoder);
         writer.write_all(content)?;
         let (encoder, descriptor) = writer.finish().map_err(invalid)?;
-        encoder.finish()?;
+        entry.write_all(&encoder.reset(Vec::new())?)?;
         entry.finish(descriptor).map(drop).map_err(invalid)
     }
 
     pub fn finish(self) -> io::Result<Vec<u8>> {
-        self.0.finish().map_err(invalid)
+        self.archive.finish().map_err(invalid)
     }
 }
 

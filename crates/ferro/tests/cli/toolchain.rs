@@ -85,7 +85,7 @@ fn a_tarball_installs_by_path_or_url_only_with_the_right_checksum() {
     let context = Context::new();
     other_home(&context, "spark-3.4.4-bin", "3.4.4");
     shell(&context, "tar czf spark-3.4.4-bin.tgz spark-3.4.4-bin");
-    context.run("spark install spark-3.4.4-bin").exited(1).says("is a folder").says("SPARK_HOME");
+    context.run("spark install ./spark-3.4.4-bin").exited(1).says("is a folder").says("SPARK_HOME");
     context
         .run("spark install spark-3.4.4-bin.tgz")
         .exited(1)
