@@ -16,6 +16,8 @@ PARTS = ["short", "first", "overhead", "long"]
 # The sizes at which stock takes about 20 seconds and 150 seconds on two cores.
 HEAVY = {"CPU-heavy, 20 s": 8, "CPU-heavy, minutes": 200}
 
+HEADER = ["Job", "Stock", "ferro", "Ratio", "Single pairs", "CPU ratio", "Peak, stock / ferro"]
+
 
 class Bench:
     def __init__(self, version: str, work: Path) -> None:
@@ -39,29 +41,31 @@ class Bench:
             "SQL shell": ["-f", JOBS / "visits.sql"],
         }
 
-    def pair(self, words: Command, runs: int, *, cold: bool = False) -> tuple[Run, Run]:
+    def pair(self, words: Command, *, cold: bool) -> tuple[Run, Run]:
         script, command = ("spark-sql", "sql") if words[0] == "-f" else ("spark-submit", "submit")
-        stock, ours = [], []
-        for _ in range(runs):
-            stock.append(run([self.home / "bin" / script, *words], self.env, self.work))
-            # Deleting the empty cache also ends the builder that the run leaves behind.
-            with tempfile.TemporaryDirectory() as empty:
-                env = self.env | ({"FERRO_CACHE_DIR": empty} if cold else {})
-                ours.append(run([ferro(), command, *words], env, self.work))
-        return median(stock), median(ours)
+        stock = run([self.home / "bin" / script, *words], self.env, self.work)
+        # Deleting the empty cache also ends the builder that the run leaves behind.
+        with tempfile.TemporaryDirectory() as empty:
+            env = self.env | ({"FERRO_CACHE_DIR": empty} if cold else {})
+            return stock, run([ferro(), command, *words], env, self.work)
 
     def compare(self, jobs: Mapping[str, Command], runs: int, *, cold: bool = False) -> list[float]:
         """Prints a table, and returns the geometric means of stock's and ferro's seconds."""
-        pairs = {name: self.pair(words, runs, cold=cold) for name, words in jobs.items()}
-        rows = [
-            [name, f"{a.seconds:.2f} s", f"{b.seconds:.2f} s", f"{a.seconds / b.seconds:.2f}x"]
-            + [f"{a.cpu_seconds / b.cpu_seconds:.2f}x", f"{a.peak_mib:.0f} / {b.peak_mib:.0f} MiB"]
-            for name, (a, b) in pairs.items()
-        ]
-        sides = zip(*pairs.values(), strict=True)
-        means = [statistics.geometric_mean(run.seconds for run in side) for side in sides]
-        rows.append(["Geometric mean", "", "", f"{means[0] / means[1]:.2f}x", "", ""])
-        print_table(["Job", "Stock", "ferro", "Ratio", "CPU ratio", "Peak, stock / ferro"], rows)
+        rows, medians = [], []
+        for name, words in jobs.items():
+            pairs = [self.pair(words, cold=cold) for _ in range(runs)]
+            ratios = [a.seconds / b.seconds for a, b in pairs]
+            a, b = map(median, zip(*pairs, strict=True))
+            medians.append((a.seconds, b.seconds))
+            rows.append(
+                [name, f"{a.seconds:.2f} s", f"{b.seconds:.2f} s", f"{a.seconds / b.seconds:.2f}x"]
+                + [f"{min(ratios):.2f} to {max(ratios):.2f}"]
+                + [f"{a.cpu_seconds / b.cpu_seconds:.2f}x"]
+                + [f"{a.peak_mib:.0f} / {b.peak_mib:.0f} MiB"]
+            )
+        means = [statistics.geometric_mean(side) for side in zip(*medians, strict=True)]
+        rows.append(["Geometric mean", "", "", f"{means[0] / means[1]:.2f}x", "", "", ""])
+        print_table(HEADER, rows)
         return means
 
     def overhead(self) -> None:
@@ -94,7 +98,8 @@ def main() -> None:
                 elif part == "overhead":
                     bench.overhead()
                 else:
-                    bench.compare({k: ["jobs.jar", "heavy", str(n)] for k, n in HEAVY.items()}, 1)
+                    heavy = {k: ["jobs.jar", "heavy", str(n)] for k, n in HEAVY.items()}
+                    bench.compare(heavy, options.runs)
 
 
 if __name__ == "__main__":
