@@ -22,9 +22,16 @@ pub fn real_home(home: &Path) -> Option<PathBuf> {
     home.join(REAL_HOME).read_link().ok()
 }
 
+/// The mirror of `spark` that `spark-submit` on the `PATH` belongs to.
+pub fn on_path(spark: &Installation) -> Option<PathBuf> {
+    let script = which::which("spark-submit").ok()?.canonicalize().ok()?;
+    let home = script.parent()?.parent()?;
+    (real_home(home)? == Path::new(&spark.home)).then(|| home.into())
+}
+
 /// The `conf` that the user has put in a mirror, in place of the link to the real one.
-pub fn own_conf(home: &str) -> Option<String> {
-    let linked = real_home(Path::new(home))?.join("conf");
+pub fn own_conf(home: PathBuf) -> Option<String> {
+    let linked = real_home(&home)?.join("conf");
     let conf = std::path::absolute(home).ok()?.join("conf");
     let is_own = conf.read_link().ok() != Some(linked) && conf.is_dir();
     is_own.then(|| conf.to_string_lossy().into_owned())

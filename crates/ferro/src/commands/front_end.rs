@@ -1,6 +1,9 @@
 //! What `bin/pyspark`, `bin/spark-shell` and `bin/spark-sql` add to a submit.
 
+use std::path::Path;
+
 use anyhow::Result;
+use spark::Installation;
 use spark::args::{self, SCALA_SHELL_CLASS, SQL_SHELL_CLASS};
 
 use crate::process;
@@ -56,6 +59,15 @@ impl FrontEnd {
         )
     }
 
+    /// Stock's `pyspark` counts on pip having installed the package for the Python that it starts.
+    pub fn prepare_stock(self, Site { spark, env, .. }: &mut Site) {
+        if self == Self::Python && !has_unpacked_pyspark(spark) {
+            let zip = format!("{}/python/lib/pyspark.zip", spark.home);
+            let path = Vec::from_iter(env.get("PYTHONPATH").into_iter().chain([zip.as_str()]));
+            env.set("PYTHONPATH", path.join(":"));
+        }
+    }
+
     /// Sets the variables that the script would.
     pub fn prepare(self, site: &mut Site) -> Result<()> {
         let connect = site.spark.release.launches_connect;
@@ -75,6 +87,11 @@ impl FrontEnd {
     }
 }
 
+/// A tarball has the package unpacked beside its zip; pip's home is the package itself.
+fn has_unpacked_pyspark(spark: &Installation) -> bool {
+    Path::new(&spark.home).join("python/pyspark/__init__.py").exists()
+}
+
 fn prepare_python(Site { spark, env, .. }: &mut Site) -> Result<()> {
     let worker = env.get("PYSPARK_PYTHON").unwrap_or("python3").to_owned();
     env.set(
@@ -86,9 +103,7 @@ fn prepare_python(Site { spark, env, .. }: &mut Site) -> Result<()> {
     let zips = fs_err::read_dir(format!("{python}/lib"))?.flatten().map(|zip| zip.path());
     let mut path: Vec<_> = zips.map(|zip| zip.to_string_lossy().into_owned()).collect();
     path.retain(|zip| zip.ends_with(".zip"));
-    // A tarball has the package unpacked too; pip's home is the package itself.
-    let unpacked = std::path::Path::new(&python).join("pyspark/__init__.py").exists();
-    path.splice(..0, unpacked.then(|| python.clone()));
+    path.splice(..0, has_unpacked_pyspark(spark).then(|| python.clone()));
     path.extend(env.get("PYTHONPATH").map(String::from));
     env.set("PYTHONPATH", path.join(":"));
     env.set("OLD_PYTHONSTARTUP", env.get("PYTHONSTARTUP").unwrap_or_default().to_owned());

@@ -18,7 +18,9 @@ use crate::{kubernetes, launcher, local, output, standalone, stock, why, yarn};
 
 pub fn run(front_end: FrontEnd, given: &[String]) -> Result<ExitCode> {
     let hand_over = |site: &Site, words: &[String], reason: &str| {
-        stock::exec(site, front_end.script(), words, reason)
+        let mut site = site.clone();
+        front_end.prepare_stock(&mut site);
+        stock::exec(&site, front_end.script(), words, reason)
     };
     let words = front_end.words(given);
     let arguments = match Arguments::parse(&words) {

@@ -55,8 +55,9 @@ impl Site {
     }
 
     fn enter(spark: Installation, mut env: Env, cache: Cache) -> Result<Self> {
+        let home = || env.get("SPARK_HOME").map(Into::into).or_else(|| shim::on_path(&spark));
         if env.get("SPARK_CONF_DIR").is_none()
-            && let Some(conf) = env.get("SPARK_HOME").and_then(shim::own_conf)
+            && let Some(conf) = home().and_then(shim::own_conf)
         {
             env.set("SPARK_CONF_DIR", conf);
         }

@@ -66,6 +66,15 @@ impl Drop for Terminal {
 }
 
 #[test]
+fn stocks_python_shell_finds_its_package_in_a_release_that_ferro_installed() {
+    let context = Context::new();
+    let python = "#!/bin/sh\nexec python3 -S -c 'import pyspark.util; print(\"found\")'";
+    let mut shell = context.ferro("pyspark");
+    shell.env("PYSPARK_DRIVER_PYTHON", context.write_script("python", python));
+    run(shell.env("FERRO_ENGINE", "stock")).succeeded().says("handing over").prints("found");
+}
+
+#[test]
 fn the_python_shell_starts_its_jvm_through_ferro() {
     let context = Context::new();
     context.write("conf/spark-defaults.conf", "\u{feff}spark.x.a from-file");

@@ -75,6 +75,10 @@ fn a_conf_folder_of_the_shims_own_is_used() {
     submit("").succeeded().prints("conf of shim");
     submit("SPARK_HOME=shim").succeeded().prints("conf of shim");
     submit("SPARK_CONF_DIR=named").succeeded().prints("conf of caller");
+    let mut direct = context.ferro("submit a.jar");
+    direct.env_remove("FERRO_ENGINE").env_remove("SPARK_HOME").env_remove("SPARK_CONF_DIR");
+    let path = format!("{}:/usr/bin:/bin", context.path("shim/bin").display());
+    run(direct.env("PATH", path)).succeeded().prints("conf of shim");
 }
 
 #[test]
