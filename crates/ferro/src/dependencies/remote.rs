@@ -81,6 +81,11 @@ pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
         false => local(file),
     };
     let job = &mut submission.job;
+    // Spark ignores the alias of a remote file, and would fail on that of its copy.
+    if job.driver_fetches_files() {
+        let files = job.files.iter_mut().chain(&mut job.py_files);
+        files.filter(|file| copies.contains_key(&file.uri)).for_each(|file| file.alias = None);
+    }
     for list in job.lists_mut() {
         *list = list.iter().flat_map(listed).collect();
     }

@@ -156,6 +156,16 @@ pub(super) fn missing_files(Subject { job, disk, .. }: &Subject) -> Vec<Finding>
     findings.collect()
 }
 
+/// People copy these from command lines for YARN. A job that starts no context would still run.
+pub(super) fn aliased_files(Subject { job, .. }: &Subject) -> Vec<Finding> {
+    let files = job.files.iter().chain(&job.py_files).filter(|_| job.driver_fetches_files());
+    let aliased = Vec::from_iter(files.filter(|at| at.scheme() == "file" && at.alias.is_some()));
+    let problem = Problem::new("Spark cannot start with a #alias on a local file")
+        .all_evidence(&aliased)
+        .hint("remove the alias, and rename the file if need be; YARN and --archives take one");
+    Vec::from_iter((!aliased.is_empty()).then(|| Finding::warning("file-alias", problem)))
+}
+
 /// The shell turns `--jars lib/*.jar` into several words, and the second becomes the application.
 pub(super) fn expanded_list(Subject { arguments, .. }: &Subject) -> Vec<Finding> {
     let (Some((flag, first)), Some(taken)) = (arguments.options.last(), &arguments.resource) else {

@@ -77,6 +77,7 @@ const CHECKS: &[fn(&Subject) -> Vec<Finding>] = &[
     command_line::repeated_values,
     command_line::skipped_defaults,
     command_line::missing_files,
+    command_line::aliased_files,
     command_line::expanded_list,
     command_line::ignored_options,
     slips::in_arguments,

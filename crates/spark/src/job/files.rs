@@ -4,13 +4,18 @@ use crate::args::Flag;
 use crate::{Conf, DeployMode, Disk, Job, Language, Master, Origin, Resource, Setting};
 
 impl Job {
+    /// Whether `--files` and `--py-files` reach `SparkContext.addFile` as they were given.
+    pub fn driver_fetches_files(&self) -> bool {
+        self.deploy_mode == DeployMode::Client && self.master != Master::Yarn
+    }
+
     /// The settings that the driver starts with. Call it once the lists are final: with packages
     /// resolved and globs expanded. The caller adds `spark.app.submitTime`.
     pub fn driver_conf(&self, disk: &dyn Disk) -> Conf {
         let mut lists = Lists { conf: self.conf.clone(), disk };
         let (yarn, client) = (self.master == Master::Yarn, self.deploy_mode == DeployMode::Client);
         let mut files = self.files.clone();
-        if client && !yarn {
+        if self.driver_fetches_files() {
             files.extend(self.py_files.iter().cloned());
         }
         if self.application.language == Language::R && (client || yarn) {

@@ -27,13 +27,25 @@ fn a_uri_that_the_driver_can_read_stays_unless_it_is_forced() {
             (fs::read_to_string(&found[0]).unwrap().as_str(), found[1].as_str()),
             (text, "local:/c.txt")
         );
-        assert_eq!(fs::read_to_string(found[2].strip_suffix("#b").unwrap()).unwrap(), "b");
+        assert_eq!(fs::read_to_string(&found[2]).unwrap(), "b");
     }
     assert_eq!(
         fs::read_dir(lab.context.path("cache/downloads-v1")).unwrap().count(),
         2,
         "an entry and its lock"
     );
+}
+
+#[test]
+fn a_context_starts_with_a_downloaded_file_that_has_an_alias() {
+    let lab = Lab::new();
+    lab.context.write("central/a.txt", "fetched");
+    let job = "from pyspark import *\nSparkContext()\nprint(open(SparkFiles.get('a.txt')).read())";
+    lab.context.write("job.py", job);
+    let submit = |file: &str| lab.context.run(&format!("submit --files {file}#b job.py"));
+    let remote = submit(&format!("http://me:pw@{}/a.txt", lab.server.address));
+    remote.succeeded().prints("fetched").lacks("file-alias");
+    submit("central/a.txt").exited(1).says("[file-alias]").prints("URI has a fragment");
 }
 
 #[test]
