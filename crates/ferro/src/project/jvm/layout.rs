@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use glob::Pattern;
 use serde::{Deserialize, Serialize};
 use walkdir::DirEntry;
 
@@ -15,7 +16,8 @@ use crate::project::inputs::Fingerprint;
 
 /// Folders that count even if hidden, linked or ignored by git.
 const BUILD_FOLDERS: [&str; 6] = [".mvn", "buildSrc", "gradle", "lib", "project", "src"];
-const LEFT_FOLDERS: [&str; 4] = ["metastore_db", "spark-warehouse", "node_modules", "__pycache__"];
+const LEFT_FOLDERS: [&str; 5] =
+    [".idea", "metastore_db", "spark-warehouse", "node_modules", "__pycache__"];
 const LEFT_FILES: [&str; 5] =
     [".log", ".iml", "nohup.out", "dependency-reduced-pom.xml", ".flattened-pom.xml"];
 
@@ -25,7 +27,7 @@ pub struct Layout {
     roots: Vec<PathBuf>,
     /// In these only the `.sbt` files count.
     global: Vec<PathBuf>,
-    /// In these everything counts.
+    /// In these everything counts. The last part of one may be a pattern.
     sources: BTreeSet<PathBuf>,
     outputs: BTreeSet<PathBuf>,
     /// The name of the tool's output folders, for those that it does not report.
@@ -71,36 +73,63 @@ impl Layout {
         for folder in &self.global {
             fingerprint.add(folder, |entry| entry.path().extension() != Some("sbt".as_ref()));
         }
-        for folder in &self.sources {
-            fingerprint.add(folder, |entry| is_litter(entry) || is_elsewhere(entry));
+        for source in &self.sources {
+            if let Some((folder, names)) = as_pattern(source) {
+                fingerprint.add(folder, |entry| {
+                    is_litter(entry) || !names.matches(&entry.file_name().to_string_lossy())
+                });
+                continue;
+            }
+            // The build itself writes in a module's own folder, and would never be up to date.
+            let holds_module = self.outputs.iter().any(|output| output.starts_with(source));
+            fingerprint.add(source, |entry| {
+                is_litter(entry) || is_elsewhere(entry) || (holds_module && is_trace(entry, source))
+            });
         }
         fingerprint
     }
 
     pub fn is_under_src(&self, path: &Path) -> bool {
         let within = self.roots.iter().find_map(|root| path.strip_prefix(root).ok());
-        within.is_some_and(|within| within.iter().any(|part| part == "src"))
+        within.is_some_and(has_src)
     }
 
     fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &Rules) -> bool {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let within = path.strip_prefix(root).unwrap_or(path);
-        if within.iter().any(|part| part == "src") {
-            return false;
-        }
-        if !entry.file_type().is_dir() {
-            return LEFT_FILES.iter().any(|end| name.ends_with(end));
+        if has_src(within) || !entry.file_type().is_dir() {
+            return is_trace(entry, root);
         }
         let holds_module =
             || self.outputs.iter().chain(&self.sources).any(|at| at.starts_with(path));
         let is_left = name.starts_with('.')
             || name == self.output_name
-            || LEFT_FOLDERS.contains(&&*name)
+            || is_trace(entry, root)
             || entry.path_is_symlink()
             || ignored.verdict(within, true) == Some(true)
             || path.join("_SUCCESS").exists();
         is_left && !BUILD_FOLDERS.contains(&&*name) && !holds_module()
     }
+}
+
+/// What builds, jobs and editors are known to leave under `root`, by its name alone.
+fn is_trace(entry: &DirEntry, root: &Path) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_known = match entry.file_type().is_dir() {
+        true => LEFT_FOLDERS.contains(&&*name),
+        false => LEFT_FILES.iter().any(|end| name.ends_with(end)),
+    };
+    is_known && !has_src(entry.path().strip_prefix(root).unwrap_or(entry.path()))
+}
+
+fn has_src(within: &Path) -> bool {
+    within.iter().any(|part| part == "src")
+}
+
+/// The folder and the names in it, if the last part of a source has Ant's `*` or `?`.
+fn as_pattern(source: &Path) -> Option<(&Path, Pattern)> {
+    let name = source.file_name()?.to_str().filter(|name| name.contains(['*', '?']))?;
+    Some((source.parent()?, Pattern::new(&name.replace('[', "[[]")).ok()?))
 }
 
 /// Even among sources these are no input.

@@ -256,15 +256,16 @@ fn resource_paths(
     if !module.starts_with(&folder) || includes.is_empty() {
         return vec![folder];
     }
-    let paths = |include: &str| {
-        let parts = include.split(['/', '\\']).take_while(|part| !part.contains(['*', '?']));
-        folder.join(PathBuf::from_iter(parts))
+    // A pattern is kept only in the last part, where it names the files of one folder.
+    let path = |include: &str| {
+        let parts = Vec::from_iter(include.split(['/', '\\']));
+        let is_kept = |(at, part): &(usize, &&str)| {
+            !part.contains(['*', '?']) || (at + 1 == parts.len() && !part.contains("**"))
+        };
+        let kept = parts.iter().enumerate().take_while(is_kept).map(|(_, part)| part);
+        folder.join(PathBuf::from_iter(kept))
     };
-    // The files in the module's own folder count anyway.
-    let is_own = |include: &&str| {
-        folder == module && !include.contains(['/', '\\']) && !include.contains("**")
-    };
-    includes.into_iter().filter(|it| !is_own(it)).map(paths).collect()
+    includes.into_iter().map(path).collect()
 }
 
 /// Maven has no goal that names a jar, so the names follow from the plugins' configuration.
@@ -376,9 +377,9 @@ mod tests {
         for (includes, expected) in [
             (
                 &["LICENSE*", "conf/prod/*.yaml", "keys/a.pem"][..],
-                &["/m/conf/prod", "/m/keys/a.pem"][..],
+                &["/m/LICENSE*", "/m/conf/prod/*.yaml", "/m/keys/a.pem"][..],
             ),
-            (&["**/*.yaml"], &["/m"]),
+            (&["**/*.yaml", "conf/**", "lib/*/a"], &["/m", "/m/conf", "/m/lib"]),
             (&[], &["/m"]),
         ] {
             let includes = includes.iter().map(|it| format!("<include>{it}</include>"));

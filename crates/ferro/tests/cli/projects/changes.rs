@@ -97,6 +97,22 @@ fn a_source_or_resource_that_git_ignores_is_an_input() {
 }
 
 #[test]
+fn a_source_that_holds_the_module_does_not_count_what_builds_and_jobs_leave() {
+    let context = scripted();
+    let sources = ["p", "LICENSE*"].map(|it| format!("source\t{}\n", context.path(it).display()));
+    context.write("more", sources.concat());
+    context.run("explain p").succeeded();
+    for left in ["p/dependency-reduced-pom.xml", "p/spark-warehouse/a", "other/LICENSE", "NOTES"] {
+        context.write(left, "one");
+    }
+    context.run("explain p").succeeded().lacks("building");
+    for (folder, input) in [("", "LICENSE.txt"), ("p/", ".hidden/a.yaml")] {
+        context.write(&format!("{folder}{input}"), "one");
+        context.run("explain p").succeeded().says(&format!("{input} was added"));
+    }
+}
+
+#[test]
 fn a_change_during_a_build_is_built_next_time() {
     let context = scripted();
     context.run("explain p").succeeded();
