@@ -3,27 +3,18 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use crate::process;
 
 const FILE: &str = ".gitignore";
-/// Git knows these names, and the matcher does not.
-const CLASSES: [(&str, &str); 8] = [
-    ("[:alnum:]", "0-9A-Za-z"),
-    ("[:alpha:]", "A-Za-z"),
-    ("[:blank:]", " \t"),
-    ("[:digit:]", "0-9"),
-    ("[:lower:]", "a-z"),
-    ("[:space:]", " \t\n\r"),
-    ("[:upper:]", "A-Z"),
-    ("[:xdigit:]", "0-9A-Fa-f"),
-];
 
 pub struct Ignored {
     /// The highest folder whose rules count.
     top: PathBuf,
+    any_case: bool,
     /// By the folder that they are relative to.
     rules: HashMap<PathBuf, Rules>,
 }
@@ -31,11 +22,11 @@ pub struct Ignored {
 impl Ignored {
     pub fn new(project: &Path) -> Self {
         let top = project.ancestors().find(|it| it.join(".git").exists()).unwrap_or(project);
-        let users = excludes_file(top);
+        let (users, any_case) = settings(top);
         let under = |top: &Path| {
             let own = [git_folder(top).join("info/exclude"), top.join(FILE)];
-            let rules = Rules::new(&lines(users.iter().cloned().chain(own)));
-            Self { top: top.to_owned(), rules: HashMap::from([(top.to_owned(), rules)]) }
+            let rules = Rules::new(&lines(users.iter().cloned().chain(own)), any_case);
+            Self { top: top.to_owned(), any_case, rules: HashMap::from([(top.to_owned(), rules)]) }
         };
         let mut ignored = under(top);
         // A repository that ignores the whole project, as one of a home folder may, is not its own.
@@ -47,10 +38,10 @@ impl Ignored {
 
     /// Whether a rule names the path itself. The caller has asked about the folders above it.
     pub fn has(&mut self, path: &Path, is_folder: bool) -> bool {
-        let Self { top, rules } = self;
+        let Self { top, any_case, rules } = self;
         let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(&*top));
         let verdict = folders.find_map(|folder| {
-            let read = || Rules::new(&lines([folder.join(FILE)]));
+            let read = || Rules::new(&lines([folder.join(FILE)]), *any_case);
             let rules = rules.entry(folder.into()).or_insert_with(read);
             rules.verdict(path.strip_prefix(folder).ok()?, is_folder)
         });
@@ -66,12 +57,13 @@ impl Rules {
     pub fn without_patterns(folder: &Path) -> Self {
         let mut lines = lines([folder.join(FILE)]);
         lines.retain(|line| line.starts_with('!') || !line.contains(['*', '?', '[']));
-        Self::new(&lines)
+        Self::new(&lines, false)
     }
 
     /// A line that is no pattern holds no rule, and costs no other line its own.
-    fn new(lines: &[String]) -> Self {
+    fn new(lines: &[String], any_case: bool) -> Self {
         let mut builder = GitignoreBuilder::new("");
+        let _ = builder.case_insensitive(any_case);
         for line in lines {
             let _ = builder.add_line(None, &as_glob(line));
         }
@@ -80,7 +72,8 @@ impl Rules {
             Err(_) if lines.len() < 2 => Vec::new(),
             // The error names no line, and may be about the size of them all.
             Err(_) => {
-                lines.chunks(lines.len().div_ceil(2)).flat_map(|it| Self::new(it).0).collect()
+                let halves = lines.chunks(lines.len().div_ceil(2));
+                halves.flat_map(|it| Self::new(it, any_case).0).collect()
             }
         })
     }
@@ -106,14 +99,20 @@ fn as_glob(line: &str) -> String {
         glob.push(c);
         is_escaped = c == '\\' && !is_escaped;
     }
-    CLASSES.iter().fold(glob, |glob, (name, members)| glob.replace(name, members))
+    glob
 }
 
-/// Only Git reads its settings in full, with their quotes, includes and the repository's own.
-fn excludes_file(top: &Path) -> Option<PathBuf> {
-    let mut git = Command::new("git");
-    git.args(["config", "--path", "core.excludesFile"]).current_dir(top);
-    process::ask(&mut git).map(|path| top.join(path)).or_else(gitconfig_excludes_path)
+/// The user's own file of rules, and whether letter case is ignored, as it is on macOS. Only Git
+/// reads its settings in full, with their quotes, includes and the repository's own.
+fn settings(top: &Path) -> (Option<PathBuf>, bool) {
+    let ask =
+        |kind, key| process::ask(Command::new("git").args(["config", kind, key]).current_dir(top));
+    thread::scope(|scope| {
+        let case = scope.spawn(|| ask("--bool", "core.ignoreCase"));
+        let file = ask("--path", "core.excludesFile").map(|path| top.join(path));
+        let any_case = case.join().is_ok_and(|answer| answer.as_deref() == Some("true"));
+        (file.or_else(gitconfig_excludes_path), any_case)
+    })
 }
 
 /// In a submodule or a linked work tree, `.git` is a file that names the folder.
@@ -166,19 +165,20 @@ mod tests {
         git(top, &["config", "--file", ".git/more", "core.excludesFile", rules.to_str().unwrap()]);
         std::fs::write(top.join(".git/info/exclude"), "*.key").unwrap();
         git(top, &["-c", "user.name=a", "-c", "user.email=a@b", "commit", "--allow-empty", "-ma"]);
+        git(top, &["config", "core.ignoreCase", "yes"]);
         git(top, &["worktree", "add", "../linked"]);
         for project in [top, linked] {
             let mut ignored = Ignored::new(project);
             let has = |name| ignored.has(&project.join(name), false);
-            assert_eq!(["a.pem", "a.key", "a.py"].map(has), [true, true, false]);
+            assert_eq!(["a.PEM", "a.key", "a.py"].map(has), [true, true, false]);
         }
     }
 
     #[test]
     fn a_rule_that_cannot_be_compiled_leaves_the_others() {
         let vast = "?".repeat(200_000);
-        assert!(Rules::new(std::slice::from_ref(&vast)).0.is_empty());
-        let rules = Rules::new(&["*.pem".into(), vast, "!open.pem".into()]);
+        assert!(Rules::new(std::slice::from_ref(&vast), false).0.is_empty());
+        let rules = Rules::new(&["*.pem".into(), vast, "!open.pem".into()], false);
         let verdicts = ["a.pem", "open.pem", "a.py"].map(|it| rules.verdict(it.as_ref(), false));
         assert_eq!(verdicts, [Some(true), Some(false), None]);
     }
