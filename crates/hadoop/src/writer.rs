@@ -1,8 +1,8 @@
 //! A new file, written in parts.
 
+use std::fs;
 use std::io::{Read, Write};
 use std::time::Duration;
-use std::{fs, future};
 
 use hdfs_native::Client;
 use hdfs_native::client::FileStatus;
@@ -14,8 +14,9 @@ use crate::{Files, Location, Result, Status};
 
 /// The timer rounds up to its next millisecond.
 const FIRST_PAUSE: Duration = Duration::from_micros(125);
-/// From here on the library's own sleep is no longer than ours.
-const LAST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(64);
+/// Then the library's own retries take over, and give up in the end.
+const MOST_DROPS: usize = 12;
 
 pub(crate) enum Sink {
     Local(fs::File),
@@ -69,28 +70,27 @@ async fn close(
     let whole = async || hdfs.get_file_info(path).await.ok().filter(|it| it.length == length);
     // A new file's two times are equal until it is closed.
     let is_open = |file: FileStatus| file.modification_time == file.access_time;
-    let (mut pause, mut was_dropped) = (FIRST_PAUSE, false);
+    let (mut pause, mut drops) = (FIRST_PAUSE, 0);
     let closed = loop {
         let put_off = async {
-            while pause < LAST_PAUSE {
+            loop {
                 sleep(pause).await;
-                pause *= 2;
+                pause = LONGEST_PAUSE.min(pause * 2);
                 if whole().await.is_some_and(is_open) {
-                    return;
+                    break;
                 }
             }
-            future::pending().await
         };
         tokio::select! {
             biased;
             closed = writer.close() => break closed,
-            () = put_off => was_dropped = true,
+            () = put_off, if drops < MOST_DROPS => drops += 1,
         }
     };
     // What was dropped may have been a request that succeeded. The next is then refused.
     let is_closed = async || matches!(hdfs.recover_lease(path).await, Ok(true));
     match closed {
-        Err(_) if was_dropped && is_closed().await && whole().await.is_some() => Ok(()),
+        Err(_) if drops > 0 && is_closed().await && whole().await.is_some() => Ok(()),
         closed => closed,
     }
 }
