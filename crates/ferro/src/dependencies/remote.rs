@@ -82,7 +82,7 @@ pub fn download(submission: &mut Submission) -> spark::Result<Option<Entry>> {
     };
     let job = &mut submission.job;
     // Spark ignores the alias of a remote file, and would fail on that of its copy.
-    if job.driver_fetches_files() {
+    if job.ignores_aliases() {
         let files = job.files.iter_mut().chain(&mut job.py_files);
         files.filter(|file| copies.contains_key(&file.uri)).for_each(|file| file.alias = None);
     }

@@ -158,7 +158,7 @@ pub(super) fn missing_files(Subject { job, disk, .. }: &Subject) -> Vec<Finding>
 
 /// People copy these from command lines for YARN. A job that starts no context would still run.
 pub(super) fn aliased_files(Subject { job, .. }: &Subject) -> Vec<Finding> {
-    let files = job.files.iter().chain(&job.py_files).filter(|_| job.driver_fetches_files());
+    let files = job.files.iter().chain(&job.py_files).filter(|_| job.ignores_aliases());
     let aliased = Vec::from_iter(files.filter(|at| at.scheme() == "file" && at.alias.is_some()));
     let problem = Problem::new("Spark cannot start with a #alias on a local file")
         .all_evidence(&aliased)

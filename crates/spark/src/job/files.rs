@@ -4,9 +4,12 @@ use crate::args::Flag;
 use crate::{Conf, DeployMode, Disk, Job, Language, Master, Origin, Resource, Setting};
 
 impl Job {
-    /// Whether `--files` and `--py-files` reach `SparkContext.addFile` as they were given.
-    pub fn driver_fetches_files(&self) -> bool {
-        self.deploy_mode == DeployMode::Client && self.master != Master::Yarn
+    /// Whether a `#alias` in `--files` or `--py-files` reaches `SparkContext.addFile`, which has no
+    /// use for one. YARN and a driver's pod put the files under their aliases before that.
+    pub fn ignores_aliases(&self) -> bool {
+        self.deploy_mode == DeployMode::Client
+            && self.master != Master::Yarn
+            && !crate::kubernetes::is_driver_pod(&self.conf)
     }
 
     /// The settings that the driver starts with. Call it once the lists are final: with packages
@@ -15,7 +18,7 @@ impl Job {
         let mut lists = Lists { conf: self.conf.clone(), disk };
         let (yarn, client) = (self.master == Master::Yarn, self.deploy_mode == DeployMode::Client);
         let mut files = self.files.clone();
-        if self.driver_fetches_files() {
+        if client && !yarn {
             files.extend(self.py_files.iter().cloned());
         }
         if self.application.language == Language::R && (client || yarn) {

@@ -49,6 +49,15 @@ fn a_context_starts_with_a_downloaded_file_that_has_an_alias() {
 }
 
 #[test]
+fn in_a_drivers_pod_a_download_keeps_its_alias() {
+    let lab = Lab::new();
+    lab.context.write("central/a.txt", "a");
+    let files = format!("--files {}a.txt#b,central/a.txt#c", lab.server.url());
+    let outcome = lab.submit(&format!("{FORCE} -c spark.kubernetes.submitInDriver=true {files}"));
+    assert!(paths(&outcome.lacks("file-alias"), "--files")[0].ends_with("/0/a.txt#b"));
+}
+
+#[test]
 fn a_failed_download_names_the_file_and_leaves_nothing() {
     let lab = Lab::new();
     lab.context.write("central/a.jar", "whole");
