@@ -182,7 +182,7 @@ SETTINGS: dict[str, dict[str, list[str]]] = {
         "spark.kubernetes.container.image.pullPolicy": ["Always", "Never"],
         "spark.kubernetes.container.image.pullSecrets": ["a", "a, b", ""],
         "spark.kubernetes.driver.annotation.note": [*TEXTS, "{{APP_ID}}"],
-        "spark.kubernetes.driver.label.team": ["a", "", "{{APP_ID}}"],
+        "spark.kubernetes.driver.label.team": ["a", "", "b.c"],
         "spark.kubernetes.driver.limit.cores": ["4", "4500m"],
         "spark.kubernetes.driver.node.selector.pool": ["b"],
         "spark.kubernetes.driver.pod.name": ["fixed"],
