@@ -83,7 +83,9 @@ impl Layout {
             // The build itself writes in a module's own folder, and would never be up to date.
             let holds_module = self.outputs.iter().any(|output| output.starts_with(source));
             fingerprint.add(source, |entry| {
-                is_litter(entry) || is_elsewhere(entry) || (holds_module && is_trace(entry, source))
+                let within = entry.path().strip_prefix(source).unwrap_or(entry.path());
+                let is_left = holds_module && is_trace(entry) && !has_src(within);
+                is_litter(entry) || is_elsewhere(entry) || is_left
             });
         }
         fingerprint
@@ -97,14 +99,17 @@ impl Layout {
     fn is_left(&self, entry: &DirEntry, root: &Path, ignored: &Rules) -> bool {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let within = path.strip_prefix(root).unwrap_or(path);
-        if has_src(within) || !entry.file_type().is_dir() {
-            return is_trace(entry, root);
+        if has_src(within) {
+            return false;
+        }
+        if !entry.file_type().is_dir() {
+            return is_trace(entry);
         }
         let holds_module =
             || self.outputs.iter().chain(&self.sources).any(|at| at.starts_with(path));
         let is_left = name.starts_with('.')
             || name == self.output_name
-            || is_trace(entry, root)
+            || is_trace(entry)
             || entry.path_is_symlink()
             || ignored.verdict(within, true) == Some(true)
             || path.join("_SUCCESS").exists();
@@ -112,14 +117,13 @@ impl Layout {
     }
 }
 
-/// What builds, jobs and editors are known to leave under `root`, by its name alone.
-fn is_trace(entry: &DirEntry, root: &Path) -> bool {
+/// What builds, jobs and editors are known to leave, by its name alone.
+fn is_trace(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_known = match entry.file_type().is_dir() {
+    match entry.file_type().is_dir() {
         true => LEFT_FOLDERS.contains(&&*name),
         false => LEFT_FILES.iter().any(|end| name.ends_with(end)),
-    };
-    is_known && !has_src(entry.path().strip_prefix(root).unwrap_or(entry.path()))
+    }
 }
 
 fn has_src(within: &Path) -> bool {
